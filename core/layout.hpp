@@ -1,0 +1,49 @@
+// An allocator's memory at one moment: its segments, and the blocks in use inside them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/ids.hpp"
+#include "core/units.hpp"
+
+namespace mapsim {
+
+struct LayoutBlock {
+  VirtualAddress address;
+  Bytes requested;
+  /// The block's size if `exact`. Otherwise the most that it can be: nothing else was seen that close behind it.
+  Bytes size;
+  bool exact = true;
+  std::uint32_t buffer = 0;  ///< Its index in the trace. Cleared before an allocator sees the layout.
+
+  friend bool operator==(const LayoutBlock&, const LayoutBlock&) = default;
+};
+
+/// One cudaMalloc, or one contiguous mapped run of a reserved range.
+struct LayoutSegment {
+  VirtualAddress address;
+  Bytes size;
+  Stream stream{};
+  Pool pool{};
+  bool small = false;  ///< It serves requests of up to 1 MiB.
+  bool expandable = false;
+  VirtualAddress range;   ///< If expandable: the lowest known address of its reserved range.
+  std::uint32_t age = 0;  ///< Segments with a lower number were made earlier.
+  StackId stack = StackId::none;
+  std::vector<LayoutBlock> blocks;  ///< By address.
+
+  [[nodiscard]] VirtualAddress end() const { return address + size; }
+  friend bool operator==(const LayoutSegment&, const LayoutSegment&) = default;
+};
+
+/// By address. Nothing overlaps, and every block lies inside its segment.
+using Layout = std::vector<LayoutSegment>;
+
+Bytes total_size(const Layout& layout);
+/// Whether the layout keeps the promises above.
+bool is_sound(const Layout& layout);
+/// The index of the segment that holds `address`, or `layout.size()`.
+std::size_t segment_at(const Layout& layout, VirtualAddress address);
+
+}  // namespace mapsim

@@ -1,0 +1,74 @@
+// One list for each kind of exchangeable part. A part adds itself from its own file, or at run time.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/parameters.hpp"
+
+namespace mapsim {
+
+struct Description {
+  std::string name;
+  std::string summary;
+  std::string checked;  ///< What it was compared with: the real code, a recording, or only its description.
+};
+
+namespace detail {
+[[noreturn]] void throw_unknown(std::string_view kind, std::string_view name, const std::vector<std::string>& known);
+}
+
+/// `T::kind` names the kind in messages, and `T::Factory` is the signature that makes one.
+/// Entries are added before work starts; after that any number of threads may read.
+template <class T>
+class Registry {
+ public:
+  struct Entry : Description {
+    std::vector<ParameterInfo> parameters;
+    std::function<typename T::Factory> make;
+  };
+
+  static Registry& global() {
+    static Registry registry;
+    return registry;
+  }
+
+  void add(Entry entry) {
+    const std::string name = entry.name;
+    if (!entries_.emplace(name, std::move(entry)).second) {
+      throw ContractError{"a second " + std::string{T::kind} + " is named " + name};
+    }
+  }
+
+  /// Throws InputError, which lists the known names.
+  [[nodiscard]] const Entry& find(std::string_view name) const {
+    if (const auto found = entries_.find(name); found != entries_.end()) return found->second;
+    std::vector<std::string> known;
+    known.reserve(entries_.size());
+    for (const auto& entry : entries_) known.push_back(entry.first);
+    detail::throw_unknown(T::kind, name, known);
+  }
+
+  [[nodiscard]] Settings settings(const Spec& spec) const { return {spec, find(spec.name).parameters}; }
+  [[nodiscard]] const std::map<std::string, Entry, std::less<>>& entries() const { return entries_; }
+
+ private:
+  std::map<std::string, Entry, std::less<>> entries_;
+};
+
+/// At namespace scope, adds `Part` to the registry of `T` when the program starts.
+template <class T, class Part>
+struct Registration {
+  template <class... Types>
+  explicit Registration(const Description& description, const Parameter<Types>&... parameters) {
+    const auto make = [](auto&... arguments) { return std::make_unique<Part>(arguments...); };
+    Registry<T>::global().add({description, {parameters.info...}, make});
+  }
+};
+
+}  // namespace mapsim

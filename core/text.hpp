@@ -1,0 +1,42 @@
+// Small text helpers that ignore the locale.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mapsim {
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// Without leading and trailing white space, no-break spaces included.
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+/// With UTF-8's no-break and thin spaces as ordinary ones.
+std::string with_plain_spaces(std::string_view text);
+
+/// Decimal digits only; nothing if there is anything else or the number needs more than 64 bits.
+std::optional<std::uint64_t> parse_whole(std::string_view text);
+/// A finite number and nothing else.
+std::optional<double> parse_real(std::string_view text);
+
+/// The length of the well-formed UTF-8 character that starts `text`, or 0.
+std::size_t utf8_length(std::string_view text);
+void append_utf8(std::string& text, char32_t code_point);
+
+/// With each byte that is not UTF-8 read as Latin-1, the likeliest other encoding.
+std::string as_utf8(std::string_view text);
+/// Safe to print on a terminal: control characters and broken UTF-8 become `\xNN`.
+std::string printable(std::string_view text);
+/// Users' text inside a message: printable, in quotes, and cut if long.
+std::string in_quotes(std::string_view text);
+
+/// `1,234,567`
+std::string with_commas(std::uint64_t number);
+/// `1 block`, `1,200 blocks`
+std::string counted(std::uint64_t number, std::string_view noun);
+std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
+
+}  // namespace mapsim
