@@ -1,0 +1,24 @@
+#include "traces/csv/csv.hpp"
+
+#include "traces/format.hpp"
+#include "traces/io/encoding.hpp"
+
+namespace mapsim::csv {
+namespace {
+
+class Csv final : public Format {
+ public:
+  [[nodiscard]] Traits traits() const override { return {.extensions = {".csv"}}; }
+  [[nodiscard]] Match match(std::string_view head) const override { return is_text(head) ? Match::perhaps : Match::no; }
+  [[nodiscard]] TraceFile read(Input& input) const override { return csv::read(input); }
+
+  void write(const Symbols& symbols, std::span<const Run* const> runs, Output& output) const override {
+    csv::write(symbols, runs.front()->trace, output);
+  }
+};
+
+const Registration<Format, Csv> registration{
+    {"csv", "Requests as rows of op,id,size (.csv), as people and spreadsheets write them", "cases worked by hand"}};
+
+}  // namespace
+}  // namespace mapsim::csv

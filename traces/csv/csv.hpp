@@ -1,0 +1,22 @@
+// CSV traces: requests only, for people and for other tools. docs/formats.md describes the columns.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "traces/io/input.hpp"
+#include "traces/io/output.hpp"
+#include "traces/trace_file.hpp"
+
+namespace mapsim::csv {
+
+/// By BufferKind, and then the word for a direct request.
+inline constexpr std::array<std::string_view, 5> kind_names{"device", "managed", "pinned", "host", "direct"};
+
+TraceFile read(Input& input);
+
+/// Buffers that are live at the start come first, a delayed free stands where it completes, and a request that was
+/// refused is an alloc with its free.
+void write(const Symbols& symbols, const Trace& trace, Output& output);
+
+}  // namespace mapsim::csv

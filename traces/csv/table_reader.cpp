@@ -1,0 +1,148 @@
+#include "traces/csv/table_reader.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "traces/io/encoding.hpp"
+
+namespace mapsim::csv {
+namespace {
+
+constexpr std::size_t longest_row = std::size_t{1} << 20U;
+constexpr std::uint64_t most_title_rows = 1000;
+
+bool needs_guard(std::string_view text) {
+  const auto first = text.find_first_not_of('\'');
+  return first != std::string_view::npos && std::string_view{"=+-@\t\r"}.find(text[first]) != std::string_view::npos;
+}
+
+}  // namespace
+
+TableReader::TableReader(Input& input, const std::vector<std::string>& required) : text_{decoded(input)} {
+  std::vector<std::string> missing = required;
+  std::uint64_t best_line = 1;
+  for (std::uint64_t titles = 0; titles < most_title_rows; titles += trim(row_).empty() ? 0 : 1) {
+    row_.clear();
+    try {
+      if (!append_line()) break;
+    } catch (const InputError& error) {
+      fail("line {}: {}", lines_read_ + 1, error.what());
+    }
+    line_ = lines_read_;
+    const std::size_t missed = missing.size();
+    if (try_header(required, missing)) return;
+    if (missing.size() < missed) best_line = line_;
+  }
+  fail("line {}: no header row names the column{} {}; a CSV trace starts with a row such as {}", best_line,
+       missing.size() == 1 ? "" : "s", joined(missing), joined(required, ","));
+}
+
+bool TableReader::try_header(const std::vector<std::string>& required, std::vector<std::string>& fewest_missing) {
+  for (const char delimiter : {',', ';', '\t', '|', ' '}) {
+    if (!split(delimiter)) continue;
+    header_.clear();
+    for (const std::string_view cell : cells_) header_.push_back(lower_case(cell));
+    std::vector<std::string> missing = required;
+    std::erase_if(missing, [&](const std::string& name) { return std::ranges::count(header_, name) != 0; });
+    // Words with spaces between them may be a title, so they count only if they come first.
+    if (delimiter == ' ' && (header_.empty() || std::ranges::count(required, header_.front()) == 0)) continue;
+    if (missing.size() < fewest_missing.size()) fewest_missing = missing;
+    delimiter_ = delimiter;
+    if (missing.empty()) return true;
+  }
+  return false;
+}
+
+std::size_t TableReader::column(std::string_view name) const {
+  if (std::ranges::count(header_, name) > 1) fail("two columns are named {}; remove or rename one", name);
+  const auto found = std::ranges::find(header_, name);
+  return found == header_.end() ? std::string_view::npos : static_cast<std::size_t>(found - header_.begin());
+}
+
+bool TableReader::append_line() {
+  const std::size_t before = row_.size();
+  has_line_end_ = false;
+  for (std::string_view window = text_.peek(); !window.empty() && !has_line_end_; window = text_.peek()) {
+    const auto* const end = std::ranges::find_if(window, [](char c) { return c == '\n' || c == '\r' || c == '\0'; });
+    row_.append(window.begin(), end);
+    if (row_.size() > longest_row) fail("the row is longer than 1 MiB; look for a quote that is never closed");
+    text_.skip(static_cast<std::size_t>(end - window.begin()));
+    if (end == window.end()) continue;
+    if (*end == '\0') fail("it holds a zero byte, so the file is corrupt or not text; save it again as CSV");
+    text_.skip(text_.peek(2).starts_with("\r\n") ? 2 : 1);
+    has_line_end_ = true;
+  }
+  if (before == 0 && row_.starts_with("\xEF\xBB\xBF")) row_.erase(0, 3);
+  if (!has_line_end_ && row_.size() == before) return false;
+  ++lines_read_;
+  return true;
+}
+
+/// False if a quote is still open at the end.
+bool TableReader::split(char delimiter) {
+  cells_.clear();
+  unquoted_.clear();
+  unquoted_.reserve(row_.size());  // So that views into it stay valid.
+  const std::string_view separators = delimiter == ' ' ? " \t" : std::string_view{&delimiter, 1};
+  const auto is_separator = [&](char c) { return c == separators.front() || c == separators.back(); };
+  std::string_view rest = delimiter == ' ' ? trim(row_) : row_;
+  while (true) {
+    while (rest.starts_with(' ') || (rest.starts_with('\t') && delimiter != '\t')) rest.remove_prefix(1);
+    const std::size_t start = unquoted_.size();
+    const bool is_quoted = rest.starts_with('"');
+    while (rest.starts_with('"')) {
+      const auto close = rest.find('"', 1);
+      if (close == std::string_view::npos) return false;
+      unquoted_ += rest.substr(1, close - 1);
+      rest.remove_prefix(close + 1);
+      if (rest.starts_with('"')) unquoted_ += '"';
+    }
+    const auto length = static_cast<std::size_t>(std::ranges::find_if(rest, is_separator) - rest.begin());
+    if (is_quoted) unquoted_ += rest.substr(0, length);
+    cells_.push_back(trim(is_quoted ? std::string_view{unquoted_}.substr(start) : rest.substr(0, length)));
+    if (length == rest.size()) return true;
+    rest.remove_prefix(length + 1);
+  }
+}
+
+bool TableReader::next() {
+  while (true) {
+    row_.clear();
+    line_ = lines_read_ + 1;
+    if (!append_line()) return false;
+    if (trim(row_).starts_with('#')) continue;
+    while (!split(delimiter_)) {
+      for (std::size_t seen = row_.size(); row_.find('"', seen) == std::string::npos;) {
+        seen = row_.size();
+        row_ += '\n';
+        if (!append_line()) fail("a quote is never closed; close it, or copy the file again if it was cut short");
+      }
+    }
+    if (!has_line_end_ && row_ == "\x1A") return false;  // The end mark of old Windows tools.
+    const auto is_filled = [](std::string_view cell) { return !cell.empty(); };
+    if (std::ranges::none_of(cells_, is_filled)) continue;
+    const auto same_name = [](std::string_view cell, const std::string& name) {
+      return cell.size() == name.size() && lower_case(cell) == name;
+    };
+    if (std::ranges::equal(cells_, header_, same_name)) continue;  // Files that were joined repeat their header.
+    for (std::size_t i = header_.size(); i < cells_.size(); ++i) {
+      if (!is_filled(cells_[i])) continue;
+      fail("the row has {} cells but the header has {}; put quotes around a cell that holds '{}'", cells_.size(),
+           header_.size(), printable({&delimiter_, 1}));
+    }
+    return true;
+  }
+}
+
+std::string escaped(std::string_view text) {
+  std::string cell = needs_guard(text) ? "'" : "";
+  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
+  return cell.find_first_of(",;\t\"\r\n") == std::string::npos ? cell : '"' + cell + '"';
+}
+
+std::string_view unguarded(std::string_view cell) {
+  return cell.starts_with('\'') && needs_guard(cell) ? cell.substr(1) : cell;
+}
+
+}  // namespace mapsim::csv

@@ -1,0 +1,79 @@
+#include "traces/io/input.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/units.hpp"
+#include "traces/io/compression.hpp"
+
+namespace mapsim {
+namespace {
+
+class FileSource final : public ByteSource {
+ public:
+  FileSource(const std::string& path, Progress progress)
+      : descriptor_{::open(path.c_str(), O_RDONLY | O_CLOEXEC)}, progress_{std::move(progress)} {
+    if (descriptor_ < 0) fail("cannot open it: {}; check the path", std::generic_category().message(errno));
+    struct stat status {};
+    if (::fstat(descriptor_, &status) == 0) size_ = static_cast<double>(status.st_size);
+  }
+  FileSource(const FileSource&) = delete;
+  FileSource& operator=(const FileSource&) = delete;
+  ~FileSource() override { ::close(descriptor_); }
+
+  std::size_t read(char* to, std::size_t room) override {
+    ssize_t count = ::read(descriptor_, to, room);
+    while (count < 0 && errno == EINTR) count = ::read(descriptor_, to, room);
+    if (count < 0 && errno == EISDIR) fail("it is a folder; name a trace file inside it");
+    if (count < 0) fail("cannot read it: {}; check the disk", std::generic_category().message(errno));
+    done_ += static_cast<double>(count);
+    if (progress_ && size_ > 0) progress_(std::min(done_ / size_, 1.0));
+    return static_cast<std::size_t>(count);
+  }
+
+ private:
+  int descriptor_;
+  Progress progress_;
+  double size_ = 0;
+  double done_ = 0;
+};
+
+}  // namespace
+
+void Input::fill(std::size_t wanted) {
+  constexpr std::size_t smallest_buffer = std::size_t{1} << 17U;
+  if (ended_) return;
+  if (begin_ != 0) std::copy(buffer_.data() + begin_, buffer_.data() + end_, buffer_.data());
+  end_ -= std::exchange(begin_, 0);
+  while (end_ < wanted && !ended_) {
+    // It grows with what has arrived, so a false length in the file costs no memory.
+    if (end_ == buffer_.size()) buffer_.resize(std::max(smallest_buffer, end_ * 2));
+    const std::size_t count = source_->read(buffer_.data() + end_, buffer_.size() - end_);
+    ended_ = count == 0;
+    end_ += count;
+    total_ += count;
+    if (total_ > max_input_bytes) {
+      fail("it holds more than the limit of {}; record a shorter run", format_size({max_input_bytes}));
+    }
+  }
+}
+
+Input open_input(const std::string& path, const Progress& progress) {
+  constexpr int most_layers = 3;
+  Input input{std::make_unique<FileSource>(path, progress)};
+  for (int layer = 0;; ++layer) {
+    const Compression compression = compression_of(input.peek(4));
+    if (compression == Compression::none) return input;
+    if (layer == most_layers) fail("it is compressed more than {} times over; unpack it first", most_layers);
+    input = Input{decompressor(compression, std::move(input))};
+  }
+}
+
+}  // namespace mapsim

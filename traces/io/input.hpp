@@ -1,0 +1,52 @@
+// A file's bytes as a moving window, through gzip and zstd. Pipes work too.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/progress.hpp"
+
+namespace mapsim {
+
+/// The most that a file may hold once it is decompressed.
+inline constexpr std::uint64_t max_input_bytes = std::uint64_t{64} << 30U;
+
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+  /// Fills some of the `room` bytes at `to`, and returns how many. 0 is the end. Throws InputError.
+  virtual std::size_t read(char* to, std::size_t room) = 0;
+};
+
+class Input {
+ public:
+  explicit Input(std::unique_ptr<ByteSource> source) : source_{std::move(source)} {}
+
+  /// The bytes at hand, at least `wanted` of them unless the file ends first. They last until the next call.
+  std::string_view peek(std::size_t wanted = 1) {
+    if (end_ - begin_ < wanted) fill(wanted);
+    return {buffer_.data() + begin_, end_ - begin_};
+  }
+
+  /// Moves past bytes that `peek` showed.
+  void skip(std::size_t count) { begin_ += count; }
+  [[nodiscard]] std::uint64_t offset() const { return total_ - (end_ - begin_); }
+
+ private:
+  void fill(std::size_t wanted);
+
+  std::unique_ptr<ByteSource> source_;
+  std::vector<char> buffer_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+  std::uint64_t total_ = 0;
+  bool ended_ = false;
+};
+
+/// Throws InputError.
+Input open_input(const std::string& path, const Progress& progress = {});
+
+}  // namespace mapsim

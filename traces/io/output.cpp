@@ -1,0 +1,72 @@
+#include "traces/io/output.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace mapsim {
+
+Output::Output(std::string path) : path_{std::move(path)}, target_{path_}, compression_{strip_compression(target_)} {
+  struct stat existing {};
+  const bool exists = ::stat(path_.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
+    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor_ < 0) give_up();
+    return;
+  }
+  std::error_code error;
+  const auto resolved = std::filesystem::weakly_canonical(path_, error);
+  target_ = error ? path_ : resolved.string();
+  const auto folder = std::filesystem::path{target_}.parent_path();
+  for (int attempt = 0; descriptor_ < 0; ++attempt) {
+    temporary_ = folder / fmt::format(".mapsim-{}-{}.tmp", ::getpid(), attempt);
+    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor_ < 0 && errno != EEXIST) give_up();
+  }
+  if (exists) ::fchmod(descriptor_, existing.st_mode & 0777U);
+}
+
+Output::~Output() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void Output::give_up() const {
+  const std::string cause = std::generic_category().message(errno);
+  throw PlacedError{printable(path_), fmt::format("cannot write it: {}; check the folder and the disk", cause)};
+}
+
+void Output::flush() {
+  if (compression_ != Compression::none) buffer_ = compressed(compression_, buffer_);
+  for (std::string_view rest = buffer_; !rest.empty();) {
+    const ssize_t count = ::write(descriptor_, rest.data(), rest.size());
+    if (count < 0 && errno != EINTR) give_up();
+    if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
+  }
+  buffer_.clear();
+}
+
+void Output::commit() {
+  flush();
+  if (temporary_.empty()) return;
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) give_up();
+  if (::close(std::exchange(descriptor_, -1)) != 0 || ::rename(temporary_.c_str(), target_.c_str()) != 0) give_up();
+  temporary_.clear();
+}
+
+void refuse_to_overwrite(const std::string& input, const std::string& output) {
+  std::error_code either_is_missing;
+  if (std::filesystem::equivalent(input, output, either_is_missing)) {
+    throw PlacedError{printable(output), "this is the input, which is never overwritten; choose another name"};
+  }
+}
+
+}  // namespace mapsim

@@ -1,0 +1,41 @@
+// Writes a file so that it appears whole or not at all. A name that ends in .gz or .zst is compressed.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "traces/io/compression.hpp"
+
+namespace mapsim {
+
+/// Every failure is an InputError that names the file.
+class Output {
+ public:
+  explicit Output(std::string path);
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  /// Without `commit`, whatever was at the path stays as it was.
+  ~Output();
+
+  void write(std::string_view bytes) {
+    buffer_ += bytes;
+    if (buffer_.size() >= std::size_t{1} << 20U) flush();
+  }
+  void commit();
+
+ private:
+  void flush();
+  [[noreturn]] void give_up() const;
+
+  std::string path_;
+  std::string target_;     // The path, through symbolic links.
+  std::string temporary_;  // Empty for a pipe or a device, which is written in place.
+  Compression compression_;
+  int descriptor_ = -1;
+  std::string buffer_;
+};
+
+/// Throws InputError if both name one file.
+void refuse_to_overwrite(const std::string& input, const std::string& output);
+
+}  // namespace mapsim

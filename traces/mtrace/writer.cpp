@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "traces/mtrace/mtrace.hpp"
+#include "traces/mtrace/schema.hpp"
+
+namespace mapsim::mtrace {
+namespace {
+
+/// The most that a cut loses, beside what was never written.
+constexpr std::size_t rows_per_block = 16'384;
+
+constexpr auto no_extras = [](const auto& /*visit*/) {};
+
+/// Writes `rows[begin, end)`. `extras` names the further columns, as the functions of schema.hpp do.
+template <class Row, class Extras>
+void write_rows(Output& output, std::string_view tag, const std::vector<Row>& rows, std::size_t begin, std::size_t end,
+                const Extras& extras) {
+  for (; begin < end; begin += rows_per_block) {
+    const std::size_t count = std::min(rows_per_block, end - begin);
+    TableWriter table{count};
+    columns(table, std::span{rows}.subspan(begin, count));
+    extras([&](std::string_view name, const auto& values, bool is_present, Coding coding) {
+      if (is_present) table.column(name, std::span{values}.subspan(begin, count), std::identity{}, coding);
+    });
+    write_block(output, {std::string{tag}, true, std::move(table).payload()});
+  }
+}
+
+template <class Row>
+void write_table(Output& output, std::string_view tag, const std::vector<Row>& rows) {
+  write_rows(output, tag, rows, 0, rows.size(), no_extras);
+}
+
+/// Entry 0 of each table is the empty one, and is not stored.
+void write_symbols(Output& output, const Symbols& symbols) {
+  std::vector<std::string> texts;
+  for (std::uint32_t i = 1; i < symbols.text_count(); ++i) texts.emplace_back(symbols[TextId{i}]);
+  write_table(output, tag::texts, texts);
+
+  std::vector<Frame> frames;
+  for (std::uint32_t i = 1; i < symbols.frame_count(); ++i) frames.push_back(symbols[FrameId{i}]);
+  write_table(output, tag::frames, frames);
+
+  std::vector<std::string> stacks(symbols.stack_count() - 1);
+  for (std::uint32_t i = 1; i < symbols.stack_count(); ++i) {
+    for (const FrameId frame : symbols[StackId{i}]) append_number(stacks[i - 1], index_of(frame));
+  }
+  write_table(output, tag::stacks, stacks);
+}
+
+void write_layout(Output& output, std::string_view segments_tag, std::string_view blocks_tag, const Layout& layout) {
+  std::vector<PlacedBlock> blocks;
+  for (std::uint32_t i = 0; i < layout.size(); ++i) {
+    for (const LayoutBlock& block : layout[i].blocks) blocks.push_back({block, i});
+  }
+  write_table(output, segments_tag, layout);
+  write_table(output, blocks_tag, blocks);
+}
+
+/// Each block of events comes after the buffers, kernels and accesses that it names, so that a cut file still opens.
+void write_events(Output& output, const RunHeader& header, const Trace& trace, const Recording& recording) {
+  const auto of_buffers = [&](const auto& visit) { buffer_extras(header, trace, recording, visit); };
+  const auto of_events = [&](const auto& visit) { event_extras(header, trace, recording, visit); };
+  std::size_t buffers = trace.live_at_start;
+  std::size_t kernels = 0;
+  std::size_t accesses = 0;
+  write_rows(output, tag::buffers, trace.buffers, 0, buffers, of_buffers);
+  for (std::size_t begin = 0; begin < trace.events.size(); begin += rows_per_block) {
+    const std::size_t end = std::min(begin + rows_per_block, trace.events.size());
+    const auto [first_buffer, first_kernel, first_access] = std::tuple{buffers, kernels, accesses};
+    for (const Event& event : std::span{trace.events}.subspan(begin, end - begin)) {
+      if (event.op == Op::alloc || event.op == Op::attempt) ++buffers;
+      if (event.op == Op::kernel) accesses += trace.kernels[kernels++].accesses;
+    }
+    write_rows(output, tag::buffers, trace.buffers, first_buffer, buffers, of_buffers);
+    write_rows(output, tag::kernels, trace.kernels, first_kernel, kernels, no_extras);
+    write_rows(output, tag::accesses, trace.accesses, first_access, accesses, no_extras);
+    write_rows(output, tag::events, trace.events, begin, end, of_events);
+  }
+}
+
+void write_run(Output& output, const Run& run) {
+  const Trace& trace = run.trace;
+  const Recording none;
+  const Recording& recording = run.recording ? *run.recording : none;
+  const RunHeader header{.process = run.process,
+                         .device = run.device,
+                         .events = static_cast<std::uint32_t>(trace.events.size()),
+                         .buffers = static_cast<std::uint32_t>(trace.buffers.size()),
+                         .live_at_start = trace.live_at_start,
+                         .has_labels = !trace.labels.empty(),
+                         .has_times = !trace.times.empty(),
+                         .has_stacks = !trace.stacks.empty(),
+                         .has_recording = run.recording.has_value(),
+                         .has_entries = !recording.entries.empty(),
+                         .has_end = recording.end.has_value(),
+                         .allocator = recording.allocator};
+  write_table(output, tag::run, std::vector{header});
+  write_table(output, tag::notes, run.notes);
+  write_table(output, tag::streams, trace.streams);
+  write_table(output, tag::pools, trace.pools);
+  write_table(output, tag::annotations, trace.annotations);
+  write_layout(output, tag::start_segments, tag::start_blocks, recording.start);
+  if (recording.end) write_layout(output, tag::end_segments, tag::end_blocks, *recording.end);
+  write_table(output, tag::segment_events, recording.segment_events);
+  write_table(output, tag::failures, recording.failures);
+  write_table(output, tag::contradictions, recording.contradictions);
+  write_events(output, header, trace, recording);
+}
+
+}  // namespace
+
+void write(const Symbols& symbols, std::span<const Run* const> runs, Output& output) {
+  write_start(output);
+  write_symbols(output, symbols);
+  for (const Run* run : runs) write_run(output, *run);
+  write_block(output, {std::string{tag::end}, true, TableWriter{0}.payload()});
+}
+
+}  // namespace mapsim::mtrace

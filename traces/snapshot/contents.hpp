@@ -1,0 +1,92 @@
+// A PyTorch memory snapshot as plain records, with the differences between its schemas evened out.
+//
+// parse.cpp makes these from a pickle, lifetimes.cpp matches frees with allocations, start_state.cpp undoes the
+// history, and to_run.cpp parts the program's requests from the allocator's answers.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/layout.hpp"
+#include "core/spec.hpp"
+#include "traces/pickle/document.hpp"
+#include "traces/trace_file.hpp"
+
+namespace mapsim::snapshot {
+
+inline constexpr std::int32_t most_devices = 4096;
+inline constexpr std::uint32_t nowhere = ~std::uint32_t{0};
+
+enum class Action : std::uint8_t {
+  alloc,
+  free_requested,
+  free_completed,
+  segment_alloc,
+  segment_free,
+  segment_map,
+  segment_unmap,
+  oom,
+  other,
+};
+
+struct Entry {
+  VirtualAddress address;  ///< For `oom`, the bytes that the driver had left.
+  Bytes size;
+  std::int64_t time = 0;
+  StackId stack{};
+  std::uint32_t call = 0;  ///< Which list object holds its frames. PyTorch shares one among the entries of one call.
+  Stream stream{};
+  Pool pool{};
+  bool names_pool = false;
+  Action action{};
+
+  [[nodiscard]] bool grows() const { return action == Action::segment_alloc || action == Action::segment_map; }
+  [[nodiscard]] bool releases() const { return action == Action::segment_free || action == Action::segment_unmap; }
+};
+
+/// A block that is in use at the dump.
+struct FinalBlock {
+  LayoutBlock block;
+  Stream stream{};
+  Pool pool{};
+  StackId stack{};
+};
+
+/// A place where the file disagrees with itself.
+struct Doubt {
+  std::uint32_t entry = 0;  ///< The history's length stands for the state at the dump.
+  std::string text;
+};
+
+struct Device {
+  std::int32_t index = 0;
+  std::vector<Entry> history;
+  Layout segments;  ///< At the dump, without their blocks, and as the file has them: they may overlap.
+  std::vector<FinalBlock> blocks;
+  std::vector<StreamInfo> streams;
+  std::vector<PoolInfo> pools{1};
+  std::vector<Annotation> annotations;
+  std::vector<Doubt> doubts;
+  bool lacks_requested_sizes = false;
+  bool has_pending_frees = false;
+
+  /// False for a file that gives the history alone. With no segments, a true history ends by releasing the last one.
+  [[nodiscard]] bool has_final_state() const { return !segments.empty() || history.back().releases(); }
+};
+
+struct Contents {
+  std::vector<Device> devices;  ///< Those with any segment or history.
+  std::optional<Spec> settings;
+};
+
+/// Throws InputError, with the path to the value at fault.
+Contents parse(const pickle::Document& document, Symbols& symbols);
+
+/// What `allocator_settings` says, as a SPEC of the torch allocator.
+Spec read_settings(const pickle::Document& document, pickle::Value settings);
+
+/// The sealed run. Throws InputError.
+Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols);
+
+}  // namespace mapsim::snapshot

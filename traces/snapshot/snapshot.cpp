@@ -1,0 +1,40 @@
+// Registers PyTorch's memory snapshots as a format.
+#include "traces/format.hpp"
+#include "traces/pickle/unpickler.hpp"
+#include "traces/snapshot/contents.hpp"
+#include "traces/snapshot/writer.hpp"
+
+namespace mapsim::snapshot {
+namespace {
+
+class Snapshot final : public Format {
+ public:
+  [[nodiscard]] Traits traits() const override {
+    return {
+        .extensions = {".pickle", ".pkl"}, .holds_many_runs = true, .needs_recording = true, .keeps_recording = true};
+  }
+
+  [[nodiscard]] Match match(std::string_view head) const override {
+    return pickle::starts_like_a_pickle(head) ? Match::yes : Match::no;
+  }
+
+  [[nodiscard]] TraceFile read(Input& input) const override {
+    TraceFile file;
+    Contents contents = parse(pickle::unpickle(input), file.symbols);
+    // Reading on also makes gzip check its checksum, which comes last.
+    if (!input.peek().empty()) file.warnings.emplace_back("more data follows the first pickle, and was not read");
+    for (Device& device : contents.devices)
+      file.runs.push_back(to_run(std::move(device), contents.settings, file.symbols));
+    return file;
+  }
+
+  void write(const Symbols& symbols, std::span<const Run* const> runs, Output& output) const override {
+    snapshot::write(symbols, runs, output);
+  }
+};
+
+const Registration<Format, Snapshot> registration{
+    {"torch-snapshot", "PyTorch's memory snapshot (.pickle), read as plain data", "against recordings from GPUs"}};
+
+}  // namespace
+}  // namespace mapsim::snapshot

@@ -1,0 +1,253 @@
+// Parts a history into what the program asked for (the Trace) and what the allocator answered (the Recording).
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "traces/snapshot/start_state.hpp"
+
+namespace mapsim::snapshot {
+namespace {
+
+constexpr std::size_t most_contradictions = 100;
+
+/// Marks the entries that belong to the retry of the request that follows them: its releases, and the frees that it
+/// waited for. Other releases are the program's empty_cache. A retry's entries have the request's own stack.
+std::vector<bool> find_retries(const std::vector<Entry>& history, const std::vector<bool>& completes_late) {
+  const bool shares_lists = std::ranges::adjacent_find(history, [](const Entry& a, const Entry& b) {
+                              return a.grows() && a.call != 0 && a.call == b.call;
+                            }) != history.end();
+  std::vector<bool> in_retry(history.size());
+  const Entry* request = nullptr;
+  bool missed = false;
+  bool retried = false;
+  for (std::size_t i = history.size(); i-- > 0;) {
+    const Entry& entry = history[i];
+    if (entry.action == Action::alloc || entry.action == Action::oom) {
+      request = &entry;
+      missed = retried = entry.action == Action::oom;
+    } else if (request == nullptr || entry.action == Action::other) {
+      continue;
+    } else if (entry.grows()) {
+      missed = true;
+    } else if (completes_late[i]) {
+      in_retry[i] = retried;
+    } else {
+      const bool same_call = shares_lists ? entry.call == request->call : entry.stack == request->stack;
+      retried = in_retry[i] =
+          entry.releases() && missed && (entry.stack == StackId::none ? request->action == Action::oom : same_call);
+      if (!retried) request = nullptr;
+    }
+  }
+  return in_retry;
+}
+
+/// The history overrules the settings, which are those at the dump and may ask for what the platform lacks.
+Spec recorded_allocator(const Device& device, const std::optional<Spec>& settings) {
+  Spec spec = settings.value_or(Spec{"torch", {}});
+  if (spec.name != "torch") return spec;
+  const auto grows_ordinary = [](const Entry& entry) { return entry.grows() && entry.pool == Pool::ordinary; };
+  const auto last = std::find_if(device.history.rbegin(), device.history.rend(), grows_ordinary);
+  const bool has_ranges = std::ranges::any_of(device.segments, &LayoutSegment::expandable);
+  if (last != device.history.rend() ? last->action == Action::segment_map : has_ranges && !settings) {
+    spec.set("expandable_segments", "True");
+  } else if (last != device.history.rend() || (!has_ranges && !device.segments.empty())) {
+    spec.erase("expandable_segments");
+  }
+  return spec;
+}
+
+class Splitter {
+ public:
+  Splitter(const Device& device, const std::vector<Lifetime>& lifetimes, Trace& trace, Recording& recording)
+      : device_{device}, lifetimes_{lifetimes}, trace_{trace}, recording_{recording}, buffer_of_(lifetimes.size()) {}
+
+  /// Returns the buffer of each lifetime.
+  std::vector<std::uint32_t> run() && {
+    const std::vector<Entry>& history = device_.history;
+    std::vector<std::uint32_t> lifetime_at(history.size(), nowhere);
+    std::vector<bool> completes_late(history.size());
+    for (std::uint32_t i = 0; i < lifetimes_.size(); ++i) {
+      const Lifetime& life = lifetimes_[i];
+      for (const std::uint32_t entry : {life.born, life.requested, life.freed}) {
+        if (entry != nowhere) lifetime_at[entry] = i;
+      }
+      if (life.is_delayed() && life.freed != nowhere) completes_late[life.freed] = true;
+      if (life.born == nowhere) start_live(i);
+    }
+    const std::vector<bool> in_retry = find_retries(history, completes_late);
+    for (std::uint32_t i = 0; i < history.size(); ++i) {
+      const Entry& entry = history[i];
+      if (entry.grows() || entry.releases()) {
+        change_segments(i, in_retry[i]);
+      } else if (entry.action == Action::oom || entry.action == Action::alloc) {
+        request(i, lifetime_at[i]);
+      } else if (in_retry[i]) {
+        waited_for_.emplace_back(i, lifetime_at[i]);
+      } else if (lifetime_at[i] != nowhere) {
+        free(i, lifetime_at[i]);
+      }
+    }
+    attach_changes(trace_.events.size());
+    return std::move(buffer_of_);
+  }
+
+ private:
+  void start_live(std::uint32_t lifetime) {
+    const Lifetime& life = lifetimes_[lifetime];
+    const StackId stack = life.final_block == nowhere ? StackId::none : device_.blocks[life.final_block].stack;
+    buffer_of_[lifetime] = trace_.live_at_start++;
+    trace_.buffers.push_back({life.size, stack, life.stream, life.pool});
+    recording_.addresses.push_back(life.address);
+  }
+
+  /// Gives the newest event its place in the history.
+  void stamp(std::uint32_t entry) {
+    trace_.times.push_back(device_.history[entry].time);
+    trace_.stacks.push_back(device_.history[entry].stack);
+    recording_.entries.push_back(entry);
+  }
+
+  void add(std::uint32_t entry, Op op, Stream stream, std::uint32_t subject = 0) {
+    trace_.add(op, stream, subject);
+    stamp(entry);
+  }
+
+  void attach_changes(std::size_t event) {
+    for (; attached_ < recording_.segment_events.size(); ++attached_) {
+      recording_.segment_events[attached_].event = static_cast<std::uint32_t>(event);
+    }
+  }
+
+  void change_segments(std::uint32_t i, bool in_retry) {
+    const Entry& entry = device_.history[i];
+    const auto action = static_cast<SegmentAction>(index_of(entry.action) - index_of(Action::segment_alloc));
+    recording_.segment_events.push_back(
+        {0, action, entry.stream, entry.pool, entry.stack, entry.address, entry.size, entry.time});
+    if (entry.grows()) return;
+
+    const bool continues = !in_retry && !trace_.events.empty() && trace_.events.back().op == Op::empty_cache;
+    if (entry.pool != Pool::ordinary && !std::exchange(pool_released_[index_of(entry.pool)], true)) {
+      // Only a pool that nobody holds gives memory back, so the program let go of it before this call.
+      add(i, Op::release_pool, Stream::any, index_of(entry.pool));
+      if (continues) move_before_empty_cache();
+    }
+    if (in_retry) return;
+    if (!continues) add(i, Op::empty_cache, Stream::any);
+    attach_changes(trace_.events.size() - 1);
+  }
+
+  void move_before_empty_cache() {
+    const std::size_t last = trace_.events.size() - 1;
+    std::swap(trace_.events[last - 1], trace_.events[last]);
+    trace_.times[last] = trace_.times[last - 1];
+    trace_.stacks[last] = trace_.stacks[last - 1];
+    recording_.entries[last] = recording_.entries[last - 1];
+    while (attached_ > 0 && recording_.segment_events[attached_ - 1].event == last - 1) --attached_;
+  }
+
+  void request(std::uint32_t i, std::uint32_t lifetime) {
+    const Entry& entry = device_.history[i];
+    const bool failed = entry.action == Action::oom;
+    attach_changes(trace_.events.size());
+    if (failed)
+      recording_.failures.push_back({static_cast<std::uint32_t>(trace_.events.size()), {entry.address.value}});
+    const std::uint32_t buffer =
+        trace_.request({entry.size, entry.stack, entry.stream, entry.pool}, failed ? Op::attempt : Op::alloc);
+    stamp(i);
+    recording_.addresses.push_back(failed ? VirtualAddress{} : entry.address);
+    if (!failed) buffer_of_[lifetime] = buffer;
+    // The request did not find these blocks free, so they complete after it.
+    for (const auto& [late, its_lifetime] : std::exchange(waited_for_, {})) free(late, its_lifetime);
+  }
+
+  void free(std::uint32_t i, std::uint32_t lifetime) {
+    const Lifetime& life = lifetimes_[lifetime];
+    const std::uint32_t buffer = buffer_of_[lifetime];
+    if (i == std::min(life.requested, life.freed)) {
+      if (life.is_delayed()) add(i, Op::use, Stream::any, buffer);
+      add(i, Op::free, life.stream, buffer);
+    } else if (life.is_delayed()) {
+      add(i, Op::complete, life.stream, buffer);
+    }
+  }
+
+  const Device& device_;
+  const std::vector<Lifetime>& lifetimes_;
+  Trace& trace_;
+  Recording& recording_;
+  std::vector<std::uint32_t> buffer_of_;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> waited_for_;  // Entry and lifetime.
+  std::vector<std::uint8_t> pool_released_ = std::vector<std::uint8_t>(device_.pools.size());
+  std::size_t attached_ = 0;  // Segment events from here on wait for the event that they serve.
+};
+
+void record_doubts(std::vector<Doubt> doubts, Recording& recording, Symbols& symbols) {
+  std::ranges::stable_sort(doubts, {}, &Doubt::entry);
+  doubts.resize(std::min(doubts.size(), most_contradictions));
+  auto event = recording.entries.begin();
+  for (const Doubt& doubt : doubts) {
+    event = std::find_if(event, recording.entries.end(), [&](std::uint32_t entry) { return entry >= doubt.entry; });
+    recording.contradictions.push_back(
+        {static_cast<std::uint32_t>(event - recording.entries.begin()), symbols.intern(doubt.text)});
+  }
+}
+
+std::vector<std::string> what_it_lacks(const Device& device, const Trace& trace, const Recording& recording,
+                                       bool has_settings) {
+  std::vector<std::string> notes;
+  if (device.history.empty()) {
+    notes.emplace_back(
+        "it has no history, only the state at the dump; call torch.cuda.memory._record_memory_history() "
+        "before the work that you want to see");
+  } else if (!recording.start.empty() || trace.live_at_start != 0) {
+    notes.push_back(
+        fmt::format("the history is cut short: it starts in mid-run, with {} live and {} reserved{}",
+                    counted(trace.live_at_start, "block"), format_size(total_size(recording.start)),
+                    device.history.size() > 1 ? "" : "; it has one entry only, so record with enabled=\"all\""));
+  }
+  if (!device.has_final_state())
+    notes.emplace_back("it has no segments, so the state at its start is not known in full");
+  if (device.lacks_requested_sizes)
+    notes.emplace_back("some blocks lack their requested size; their whole size is used");
+  if (!has_settings) notes.emplace_back("it lacks the allocator's settings; the defaults are assumed");
+  if (!device.doubts.empty()) {
+    const Doubt& first = *std::ranges::min_element(device.doubts, {}, &Doubt::entry);
+    notes.push_back(fmt::format("it contradicts itself in {}, first at history entry {}: {}",
+                                counted(device.doubts.size(), "place"), first.entry, first.text));
+  }
+  return notes;
+}
+
+}  // namespace
+
+Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols) {
+  std::vector<Lifetime> lifetimes = match_lifetimes(device);
+  EndStates states = undo_history(device, lifetimes);
+
+  Run run;
+  run.device = device.index;
+  Trace& trace = run.trace;
+  Recording& recording = run.recording.emplace();
+  trace.buffers.reserve(lifetimes.size());
+  const std::vector<std::uint32_t> buffer_of = Splitter{device, lifetimes, trace, recording}.run();
+  for (LayoutSegment& segment : states.end) {
+    for (LayoutBlock& block : segment.blocks) block.buffer = buffer_of[block.buffer];
+  }
+  recording.start = std::move(states.start);
+  if (device.has_final_state()) recording.end = std::move(states.end);
+  recording.allocator = recorded_allocator(device, settings).text();
+  run.notes = what_it_lacks(device, trace, recording, settings.has_value());
+  record_doubts(std::move(device.doubts), recording, symbols);
+
+  trace.streams = std::move(device.streams);
+  trace.pools = std::move(device.pools);
+  trace.annotations = std::move(device.annotations);
+  if (std::ranges::count(trace.times, 0) == std::ssize(trace.times)) trace.times = {};
+  if (std::ranges::count(trace.stacks, StackId::none) == std::ssize(trace.stacks)) trace.stacks = {};
+  seal(trace, symbols);
+  check(recording, trace, symbols);
+  return run;
+}
+
+}  // namespace mapsim::snapshot

@@ -1,0 +1,156 @@
+// What a program asked of one device, in host order. What the device answered is in a Recording.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/ids.hpp"
+#include "core/units.hpp"
+#include "traces/symbols.hpp"
+
+namespace mapsim {
+
+inline constexpr std::size_t max_events = 1'000'000'000;
+inline constexpr std::size_t max_streams = 65'000;
+inline constexpr std::size_t max_pools = 65'000;
+
+/// The comment says what an event's `subject` is. These numbers are stored in files.
+enum class Op : std::uint8_t {
+  alloc = 0,         ///< A buffer.
+  free = 1,          ///< A buffer. If other streams use it, its block is held until they are known to be done.
+  attempt = 2,       ///< A buffer that the recorded run was refused. If it is granted, it is freed at once.
+  empty_cache = 3,   ///< Nothing. It waits for all streams.
+  release_pool = 4,  ///< A private pool that nobody holds any more.
+  use = 5,           ///< A buffer that the event's stream also uses (record_stream).
+  complete = 6,      ///< A freed buffer whose uses were seen to be done.
+  record = 7,        ///< A mark (a CUDA event), set on the stream.
+  wait = 8,          ///< A mark that the stream waits for.
+  sync = 9,          ///< Nothing. The host waits for the stream.
+  step = 10,         ///< The number of the step that starts.
+  kernel = 11,       ///< A kernel.
+};
+
+/// Who serves the buffer of an alloc, free or attempt.
+enum class Route : std::uint8_t {
+  allocator,
+  driver,  ///< A direct request.
+  nobody,  ///< It takes no device memory.
+  later,   ///< A free whose block is held.
+};
+
+struct Event {
+  Op op{};
+  Route route{};  ///< Set by `seal`.
+  Stream stream{};
+  std::uint32_t subject = 0;
+  /// Set by `seal`. For alloc, free and attempt: a small number that no other buffer has while this one holds memory.
+  /// For complete, sync and empty_cache: how many of `Trace::settled` end here.
+  std::uint32_t slot = 0;
+
+  [[nodiscard]] std::uint32_t settles() const {
+    return op == Op::complete || op == Op::sync || op == Op::empty_cache ? slot : 0;
+  }
+};
+
+/// These numbers are stored in files.
+enum class BufferKind : std::uint8_t { device = 0, managed = 1, pinned = 2, host = 3 };
+
+struct Buffer {
+  Bytes size;
+  StackId stack{};
+  Stream stream{};
+  Pool pool{};
+  BufferKind kind{};
+  bool direct = false;  ///< Taken from the driver by a library, past the framework's allocator.
+
+  [[nodiscard]] Route route() const {
+    return size == 0_B || kind != BufferKind::device ? Route::nobody : direct ? Route::driver : Route::allocator;
+  }
+};
+
+/// A buffer's id in its file: a number below 2^31, or 2^31 plus a TextId.
+enum class Label : std::uint32_t {};
+Label intern_label(Symbols& symbols, std::string_view text);
+std::optional<TextId> text_of(Label label);
+
+/// These numbers are stored in files.
+enum class Pattern : std::uint8_t { stream = 0, random = 1, dependent = 2 };
+
+struct Access {
+  std::uint32_t buffer = 0;
+  bool writes = false;
+  Pattern pattern{};
+  Bytes offset;
+  Bytes size;
+  Bytes touched;    ///< 0 means the whole range, once.
+  double skew = 0;  ///< The Zipf exponent of a random pattern.
+};
+
+struct Kernel {
+  TextId name{};
+  std::uint32_t accesses = 0;  ///< How many of `Trace::accesses` are its own. They follow those of the kernel before.
+  double seconds = 0;          ///< With all its data in the nearest memory. 0 means bound by memory alone.
+};
+
+struct StreamInfo {
+  std::uint64_t handle = 0;
+  TextId name{};  ///< If the file names it by text.
+};
+
+/// Puts streams in the order of their handles, in which PyTorch releases their segments. Returns each one's new number.
+std::vector<Stream> sort_streams(std::vector<StreamInfo>& streams);
+
+struct PoolInfo {
+  std::uint64_t first = 0;  ///< The two parts of PyTorch's id.
+  std::uint64_t second = 0;
+  TextId name{};  ///< If the file names it by text.
+  PoolOptions options;
+};
+
+/// One end of a named range of host time (record_function, NVTX).
+struct Annotation {
+  TextId name{};
+  bool begins = false;
+  std::int64_t time = 0;
+};
+
+/// A held block that goes back to whoever served it.
+struct Settled {
+  std::uint32_t buffer = 0;
+  std::uint32_t slot = 0;
+};
+
+/// A reader fills one and calls `seal`. After that it does not change, and any number of threads may replay it.
+struct Trace {
+  std::vector<Event> events;
+  std::vector<Buffer> buffers;      ///< Those live at the start, then the rest in the order of their requests.
+  std::uint32_t live_at_start = 0;  ///< Buffer i of these has slot i.
+  std::vector<Kernel> kernels;      ///< In the order of their events.
+  std::vector<Access> accesses;
+  std::vector<StreamInfo> streams;
+  std::vector<PoolInfo> pools{1};
+  std::vector<Annotation> annotations;
+
+  // Each of these is empty or complete.
+  std::vector<Label> labels;        ///< By buffer. Without them, a buffer's id is its index.
+  std::vector<std::int64_t> times;  ///< By event: nanoseconds on the file's clock.
+  std::vector<StackId> stacks;      ///< By event.
+
+  // Set by `seal`.
+  std::vector<Settled> settled;  ///< In the order in which they settle.
+  std::uint32_t slots = 0;
+  std::uint64_t allocations = 0;  ///< Made during the trace, without attempts.
+  Bytes peak_requested;           ///< Of device memory, without attempts.
+
+  /// Appends a request for a new buffer, and returns the buffer's index.
+  std::uint32_t request(const Buffer& buffer, Op op = Op::alloc);
+  void add(Op op, Stream stream, std::uint32_t subject = 0);
+  [[nodiscard]] std::string label(std::uint32_t buffer, const Symbols& symbols) const;
+};
+
+/// Checks every reference and lifetime, and fills in the derived fields. Throws InputError.
+void seal(Trace& trace, const Symbols& symbols);
+
+}  // namespace mapsim

@@ -1,0 +1,39 @@
+// All that one file holds: a run for each process and device, with common symbols and one clock.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "traces/recording.hpp"
+#include "traces/symbols.hpp"
+#include "traces/trace.hpp"
+
+namespace mapsim {
+
+inline constexpr std::int32_t cpu_device = -1;
+inline constexpr std::size_t max_runs = 65'536;
+
+struct Run {
+  std::int64_t process = 0;
+  std::int32_t device = 0;
+  Trace trace;
+  std::optional<Recording> recording;
+  std::vector<std::string> notes;  ///< What the file lacks, and what the reader assumed.
+};
+
+struct TraceFile {
+  std::string format;  ///< The name of the format that it was read from.
+  Symbols symbols;
+  std::vector<Run> runs;              ///< At least one.
+  std::vector<std::string> warnings;  ///< About the file itself; they are not stored with it.
+
+  /// The run of `device`. By default, the one that ran out of memory first, else the busiest. Throws InputError.
+  [[nodiscard]] const Run& select(std::optional<std::int32_t> device = {}) const;
+};
+
+/// `0`, `1`, `cpu`
+std::string device_name(std::int32_t device);
+
+}  // namespace mapsim
