@@ -1,0 +1,149 @@
+// A CUDA driver without a GPU: it hands out addresses and handles, enforces the real one's rules, and counts what it
+// holds and how long the calls would take. No memory stands behind the addresses.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/driver.hpp"
+#include "models/driver_costs.hpp"
+#include "models/log.hpp"
+
+namespace mapsim {
+
+/// What `total_memory` says of a device with no limit.
+inline constexpr Bytes assumed_total = 1_TiB;
+
+enum class AddressOrder : std::uint8_t { rising, falling };
+
+/// What a real driver answered during one event.
+struct DriverAnswer {
+  std::uint32_t event = 0;
+  std::vector<VirtualAddress> addresses;  ///< Of each new segment or mapped run, in order.
+  std::optional<Bytes> ceiling;           ///< It refused to hold more than this.
+};
+
+struct DriverOptions {
+  std::optional<Bytes> capacity;
+  std::optional<Bytes> total;  ///< What `total_memory` says, if not the capacity.
+  AddressOrder order = AddressOrder::rising;
+  DriverCosts costs;
+  std::span<const DriverAnswer> answers;  ///< By event. They take the place of the driver's own.
+};
+
+/// `allocs` and `frees` count as PyTorch does: each malloc or free, and each contiguous run mapped or unmapped.
+struct DriverTotals {
+  std::uint64_t allocs = 0;
+  std::uint64_t frees = 0;
+  double seconds = 0;
+};
+
+/// Its own addresses are aligned to 2 MiB and never used twice.
+class ModelledDriver final : public Driver {
+ public:
+  explicit ModelledDriver(const DriverOptions& options = {});
+
+  std::optional<Segment> malloc(Bytes size) override;
+  void free(const Segment& segment) override;
+  VirtualAddress reserve(Bytes size, std::optional<VirtualAddress> hint) override;
+  void unreserve(VirtualAddress address, Bytes size) override;
+  std::optional<Handle> create(Bytes size) override;
+  void map(VirtualAddress address, Bytes size, Handle handle) override;
+  void set_access(VirtualAddress address, Bytes size) override;
+  void unmap(VirtualAddress address, Bytes size) override;
+  void release(Handle handle) override;
+  Fence fence(Stream stream) override;
+  bool query(Fence fence) override;
+  void wait(Stream stream, Fence fence) override;
+  void sync(Stream stream) override;
+  [[nodiscard]] Bytes total_memory() override;
+  [[nodiscard]] Bytes free_memory() override;
+  [[nodiscard]] Bytes granularity() override { return page; }
+
+  // The rest is for whoever runs the simulation. An allocator sees none of it.
+
+  /// A segment that was there before the trace began.
+  std::optional<Segment> preload(VirtualAddress address, Bytes size);
+  /// Calls are appended to `log` from now on.
+  void log_to(std::vector<LogEntry>* log) { log_ = log; }
+  /// Needed before each event only if there is a log, or answers.
+  void begin_event(std::uint32_t event);
+  void reset_totals() { totals_ = {}; }
+
+  [[nodiscard]] Bytes reserved() const { return reserved_; }
+  [[nodiscard]] const DriverTotals& totals() const { return totals_; }
+  /// Whether anyone was told `assumed_total`.
+  [[nodiscard]] bool total_was_assumed() const { return total_was_assumed_; }
+  [[nodiscard]] Bytes left() const;
+
+ private:
+  static constexpr Bytes page = 2_MiB;
+
+  /// What stands behind a handle. A handle is its index and its serial number, so a stale one is noticed.
+  struct Memory {
+    std::uint32_t serial = 0;
+    std::uint32_t mappings = 0;
+    enum class State : std::uint8_t { spare, malloced, created, released } state{};
+    VirtualAddress address;
+    Bytes size;
+  };
+
+  struct Reservation {
+    Bytes size;
+    std::uint64_t mappings = 0;
+  };
+
+  struct Mapping {
+    Bytes size;
+    Handle handle;
+    VirtualAddress reservation;
+  };
+  using Mappings = std::map<VirtualAddress, Mapping>;
+
+  [[nodiscard]] bool has_room(Bytes size) const;
+  [[nodiscard]] bool is_vacant(VirtualAddress address, Bytes size) const;
+  VirtualAddress fresh_address(Bytes size);
+  [[nodiscard]] std::optional<VirtualAddress> answered_address() const;
+  void keep_clear(VirtualAddress address, Bytes size);
+  Segment add_segment(VirtualAddress address, Bytes size);
+  Handle add_memory(Memory::State state, VirtualAddress address, Bytes size);
+  Memory& memory(Handle handle, Memory::State state, const char* call);
+  void drop_if_unused(Handle handle);
+  std::pair<Mappings::iterator, Mappings::iterator> whole_mappings(VirtualAddress address, Bytes size,
+                                                                   const char* call);
+  void note(LogOp op, Handle handle, VirtualAddress address, Bytes size);
+
+  DriverOptions options_;
+  Bytes reserved_;
+  DriverTotals totals_;
+  bool total_was_assumed_ = false;
+
+  VirtualAddress next_address_;
+  std::vector<Memory> memories_;
+  std::vector<std::uint32_t> spare_memories_;
+  std::uint32_t serial_ = 0;
+  std::uint64_t created_ = 0;
+  std::map<VirtualAddress, Reservation> reservations_;
+  Mappings mappings_;
+  std::map<VirtualAddress, Bytes> given_;  // Segments whose address is not the driver's own.
+  bool has_own_segments_ = false;          // Those are not listed, so a hint cannot be checked against them.
+  VirtualAddress unmapped_to_;             // The end of the run that is being unmapped.
+
+  std::uint64_t fences_ = 0;
+  std::uint64_t all_done_ = 0;            // Fences up to this number are complete.
+  std::map<Stream, std::uint64_t> done_;  // And these, on one stream.
+
+  std::vector<LogEntry>* log_ = nullptr;
+  std::uint32_t event_ = before_start;
+  std::span<const VirtualAddress> answered_addresses_;  // Those of this event that are still to come.
+  Bytes limit_;
+};
+
+/// The number by which a log names a handle: 1 for the first that was made, and so on.
+constexpr std::uint32_t serial_of(Handle handle) {
+  return static_cast<std::uint32_t>(static_cast<std::uint64_t>(handle) >> 32U);
+}
+
+}  // namespace mapsim

@@ -1,0 +1,81 @@
+// The interface of an allocator policy. It owns its free lists, gets memory from a Driver only, and has no locks or
+// globals. It never sees the trace, the recording or the future.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/driver.hpp"
+#include "core/layout.hpp"
+#include "core/registry.hpp"
+
+namespace mapsim {
+
+/// Every block starts at a multiple of this, as CUDA promises.
+inline constexpr Bytes block_alignment = 256_B;
+
+struct Request {
+  Bytes size;  ///< From 1 to `max_size`. Requests for nothing do not reach the allocator.
+  Stream stream{};
+  Pool pool{};
+  StackId site{};
+};
+
+struct Block {
+  VirtualAddress address;
+  Bytes size;               ///< At least what was asked for.
+  std::uint64_t token = 0;  ///< The allocator's own. It comes back unchanged in `release`.
+};
+
+/// Reserved memory that no block uses.
+struct FreeBlock {
+  VirtualAddress address;
+  Bytes size;
+  Stream stream{};  ///< The stream that may use it without waiting.
+  Pool pool{};
+};
+
+class Allocator {
+ public:
+  static constexpr std::string_view kind = "allocator";
+  using Factory = std::unique_ptr<Allocator>(Driver&, const Settings&);
+
+  virtual ~Allocator() = default;
+
+  /// Nothing, if there is no room without a last resort. The caller then goes on to `retry`.
+  virtual std::optional<Block> allocate(const Request& request) = 0;
+
+  /// The block may be used again by later work on `stream`. While other streams still use it (record_stream), the
+  /// caller holds it back, so no policy has to.
+  virtual void release(const Block& block, Stream stream) = 0;
+
+  /// The last resort after `allocate` failed. The caller has waited for the blocks that it held back and released
+  /// them, unless the request is for a private pool. Nothing means out of memory.
+  virtual std::optional<Block> retry(const Request& request) {
+    empty_cache();
+    return allocate(request);
+  }
+
+  /// Gives the driver what can be spared.
+  virtual void empty_cache() {}
+
+  /// Announces a private pool before its first request.
+  virtual void open_pool(Pool /*pool*/, PoolOptions /*options*/) {}
+  /// Nobody holds the pool any more, so its memory may be returned.
+  virtual void close_pool(Pool /*pool*/) {}
+
+  /// Starts from `layout` instead of from nothing, and returns its blocks in order. `handles[i]` belongs to segment i;
+  /// an expandable segment has none, and is still to be mapped. Nothing, if the policy cannot be in that state; the
+  /// allocator and its driver are then thrown away.
+  virtual std::optional<std::vector<Block>> adopt(const Layout& /*layout*/, std::span<const Handle> /*handles*/) {
+    return std::nullopt;
+  }
+
+  /// In any order.
+  [[nodiscard]] virtual std::vector<FreeBlock> free_blocks() const { return {}; }
+};
+
+}  // namespace mapsim

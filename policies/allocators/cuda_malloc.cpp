@@ -1,0 +1,30 @@
+// No cache: each request is one cudaMalloc and each free one cudaFree. The least memory, and the most driver time.
+#include "policies/allocator.hpp"
+
+namespace mapsim {
+namespace {
+
+class CudaMalloc final : public Allocator {
+ public:
+  CudaMalloc(Driver& driver, const Settings& /*settings*/) : driver_{driver} {}
+
+  std::optional<Block> allocate(const Request& request) override {
+    const auto segment = driver_.malloc(malloc_footprint(request.size));
+    if (!segment) return std::nullopt;
+    return Block{segment->address, segment->size, static_cast<std::uint64_t>(segment->handle)};
+  }
+
+  void release(const Block& block, Stream /*stream*/) override {
+    driver_.free({block.address, block.size, Handle{block.token}});
+  }
+
+ private:
+  Driver& driver_;
+};
+
+const Registration<Allocator, CudaMalloc> registration{
+    {"cuda-malloc", "One cudaMalloc for each request, with no cache",
+     "cases worked by hand; its rounding follows published measurements"}};
+
+}  // namespace
+}  // namespace mapsim

@@ -1,0 +1,114 @@
+// Registers the caching allocator as `torch`, with the keys of PYTORCH_CUDA_ALLOC_CONF as its parameters.
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "policies/allocators/torch/caching_allocator.hpp"
+
+namespace mapsim::torch {
+namespace {
+
+using Flag = Parameter<bool>;
+using Whole = Parameter<std::int64_t>;
+using Real = Parameter<double>;
+using Text = Parameter<std::string>;
+
+constexpr std::int64_t most_mb = std::int64_t{1} << 44U;
+
+const Flag expandable{"expandable_segments", false, "Map pages into one growing range for each pool and stream"};
+const Whole max_split{
+    "max_split_size_mb",
+    -1,
+    {11, most_mb},
+    "Never split blocks of this many MiB or more; at least the large segment size, or -1 for no limit"};
+const Whole max_rounding{"max_non_split_rounding_mb",
+                         20,
+                         {11, most_mb},
+                         "How many MiB an unsplit block may exceed its request by; at least the large segment size"};
+const Text divisions{"roundup_power2_divisions", "0",
+                     "Round requests to this many steps between powers of two: 4, or by MiB as in [64:2,256:4,>:8]"};
+const Real garbage{"garbage_collection_threshold",
+                   0,
+                   {0, 1},
+                   "Above this share of the allowed memory, free old idle segments; needs a memory fraction below 1"};
+const Real fraction{"per_process_memory_fraction", 1, {0, 1}, "The share of the card that the allocator may reserve"};
+const Whole large_segment{"large_segment_size_mb",
+                          20,
+                          {11, 1 << 20},
+                          "The segment for requests of 1 to 10 MiB, and the large page (releases after 2.10)"};
+
+const Text tie_break = Text::choice("tie_break", {"address", "age"},
+                                    "Among free blocks of one size: the lowest address, or the oldest segment "
+                                    "(releases from May 2026)",
+                                    Role::release);
+const Flag private_pools{"expandable_private_pools", true,
+                         "Whether private pools follow expandable_segments (not up to release 2.4)", Role::release};
+
+const Text backend = Text::choice("backend", {"native"}, "cudaMallocAsync is another allocator", Role::inert);
+
+Flag inert_flag(const char* name) { return {name, false, "Does not change placement on the GPU", Role::inert}; }
+Whole inert_whole(const char* name, std::int64_t fallback) {
+  return {name, fallback, {0, most_mb}, "Does not change placement on the GPU", Role::inert};
+}
+
+Bytes from_mb(std::int64_t mb) { return 1_MiB * static_cast<std::uint64_t>(std::min(mb, most_mb / 4)); }
+
+/// The size that `parameter` sets, which like PyTorch's may not be below the large segment size.
+Bytes at_least_a_segment(const Settings& settings, const Whole& parameter) {
+  if (!settings.spec().has(parameter.info.name)) return from_mb(settings[large_segment]);
+  if (settings[parameter] < settings[large_segment]) {
+    fail("{} cannot be {}; it must be at least {}, the large segment size", parameter.info.name, settings[parameter],
+         settings[large_segment]);
+  }
+  return from_mb(settings[parameter]);
+}
+
+Config config_from(const Settings& settings) {
+  Config config;
+  config.large_segment = from_mb(settings[large_segment]);
+  if (settings[max_split] != -1) config.max_split = at_least_a_segment(settings, max_split);
+  config.max_non_split_rounding = at_least_a_segment(settings, max_rounding);
+  config.garbage_threshold = settings[garbage];
+  config.memory_fraction = settings[fraction];
+  config.expandable = settings[expandable];
+  config.expandable_private_pools = settings[private_pools];
+  config.oldest_segment_wins = settings[tie_break] == "age";
+  config.divisions = parse_divisions(settings[divisions]);
+  config.has_divisions = std::ranges::max(config.divisions) > 1;
+  if (config.garbage_threshold == 1) fail("garbage_collection_threshold cannot be 1; it must be below 1");
+  if (config.expandable && settings[large_segment] % 2 != 0) {
+    fail("large_segment_size_mb must be even with expandable segments, because the driver maps multiples of 2 MiB");
+  }
+  return config;
+}
+
+struct Torch final : CachingAllocator {
+  Torch(Driver& driver, const Settings& settings) : CachingAllocator{driver, config_from(settings)} {}
+};
+
+const Registration<Allocator, Torch> registration{
+    {"torch", "PyTorch's CUDA caching allocator; its keys are those of PYTORCH_CUDA_ALLOC_CONF",
+     "against the code of PyTorch 2.10 and against recordings from GPUs; private pools, tie_break:age and "
+     "large_segment_size_mb from their description only"},
+    expandable,
+    max_split,
+    max_rounding,
+    divisions,
+    garbage,
+    fraction,
+    large_segment,
+    tie_break,
+    private_pools,
+    backend,
+    inert_flag("graph_capture_record_stream_reuse"),
+    inert_flag("release_lock_on_cudamalloc"),
+    inert_flag("release_lock_on_hipmalloc"),
+    inert_flag("pinned_use_cuda_host_register"),
+    inert_flag("pinned_use_hip_host_register"),
+    inert_flag("pinned_use_background_threads"),
+    inert_whole("pinned_num_register_threads", 1),
+    inert_whole("pinned_reserve_segment_size_mb", 0),
+    inert_whole("pinned_max_round_threshold_mb", 0),
+    inert_whole("pinned_max_cached_size_mb", 0)};
+
+}  // namespace
+}  // namespace mapsim::torch
