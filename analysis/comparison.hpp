@@ -1,0 +1,62 @@
+// Sets the log of a pass beside a recording, and finds the first place where they part.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "models/log.hpp"
+#include "traces/recording.hpp"
+
+namespace mapsim {
+
+struct Difference {
+  std::uint32_t event = 0;  ///< The number of events stands for the end.
+  std::string what;
+  std::optional<VirtualAddress> recorded;  ///< If it is the address of a block that differs.
+  std::optional<VirtualAddress> predicted;
+};
+
+/// Three things must agree at every event: the block's address, whether it was refused, and the reserved bytes.
+class Comparison {
+ public:
+  Comparison(const Trace& trace, const Recording& recording);
+
+  void observe(std::span<const LogEntry> batch);
+  /// Call it after the last batch.
+  void finish();
+  void differ(Difference difference);
+
+  [[nodiscard]] const std::optional<Difference>& first_difference() const { return first_; }
+  [[nodiscard]] std::uint64_t exact_addresses() const { return exact_; }
+  /// Of the allocator's memory alone, as in the recording.
+  [[nodiscard]] Bytes peak_reserved() const { return peak_; }
+  /// The least distance between two ranges that were reserved at once.
+  [[nodiscard]] std::optional<Bytes> range_spacing() const { return spacing_; }
+  [[nodiscard]] bool has_ranges() const { return has_ranges_; }
+  /// Where the buffer was put, or 0.
+  [[nodiscard]] VirtualAddress predicted(std::uint32_t buffer) const { return predicted_[buffer]; }
+
+ private:
+  void follow(const LogEntry& entry);
+  void compare_block(const LogEntry& entry);
+  void compare_reserved_before(std::uint32_t event);
+
+  const Trace& trace_;
+  const Recording& recording_;
+  std::optional<Difference> first_;
+  std::vector<VirtualAddress> predicted_;
+  std::uint64_t exact_ = 0;
+  std::uint32_t event_ = before_start;
+  std::size_t next_change_ = 0;
+  Bytes recorded_reserved_;
+  Bytes reserved_;
+  Bytes peak_;
+  std::set<VirtualAddress> ranges_;
+  std::optional<Bytes> spacing_;
+  bool has_ranges_ = false;
+};
+
+}  // namespace mapsim

@@ -1,0 +1,27 @@
+#include "analysis/summary.hpp"
+
+#include <algorithm>
+
+namespace mapsim {
+
+std::optional<OutOfMemory> recorded_oom(const Run& run) {
+  if (!run.recording || run.recording->failures.empty()) return std::nullopt;
+  const std::uint32_t event = run.recording->failures.front().event;
+  return OutOfMemory{event, run.trace.buffers[run.trace.events[event].subject].size};
+}
+
+std::vector<std::string> missing_parts(const Run& run) {
+  const Trace& trace = run.trace;
+  std::vector<std::string> parts;
+  if (trace.events.empty()) parts.emplace_back("history");
+  if (!run.recording) parts.emplace_back("recorded addresses");
+  if (std::ranges::all_of(trace.buffers, [](const Buffer& buffer) { return buffer.stack == StackId::none; })) {
+    parts.emplace_back("stacks");
+  }
+  if (trace.times.empty()) parts.emplace_back("times");
+  if (trace.kernels.empty()) parts.emplace_back("kernels");
+  if (trace.accesses.empty()) parts.emplace_back("accesses");
+  return parts;
+}
+
+}  // namespace mapsim

@@ -1,0 +1,15 @@
+// What a run holds and what it lacks, without simulating anything.
+#pragma once
+
+#include "sim/result.hpp"
+#include "traces/trace_file.hpp"
+
+namespace mapsim {
+
+/// The first one that was recorded.
+std::optional<OutOfMemory> recorded_oom(const Run& run);
+
+/// The parts that a trace may have and this one has not, in words.
+std::vector<std::string> missing_parts(const Run& run);
+
+}  // namespace mapsim

@@ -1,0 +1,73 @@
+#include "cli/common.hpp"
+
+#include <cstdio>
+#include <limits>
+
+#include "cli/progress_bar.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "traces/format.hpp"
+
+namespace mapsim::cli {
+
+Spec allocator_from(const std::string& text) {
+  return at_place("--allocator", [&] { return allocator_settings(Spec::parse(text)).spec(); });
+}
+
+std::optional<std::int32_t> device_from(const Arguments& arguments) {
+  const auto given = arguments.one(device_flag);
+  if (!given) return std::nullopt;
+  const std::string text = lower_case(trim(*given));
+  if (text == "cpu") return cpu_device;
+  const auto number = parse_whole(text.starts_with("cuda:") ? text.substr(5) : text);
+  if (!number || *number > std::numeric_limits<std::int32_t>::max()) {
+    fail("--device: {} is not a device; give a GPU's number, or cpu", in_quotes(*given));
+  }
+  return static_cast<std::int32_t>(*number);
+}
+
+ReplayOptions replay_options_from(const Arguments& arguments) {
+  ReplayOptions options;
+  if (const auto specs = arguments.all(allocator_flag); specs.size() == 1)
+    options.allocator = allocator_from(specs.front());
+  if (const auto size = arguments.one(capacity_flag)) {
+    options.capacity = *size == "unlimited" ? unlimited : at_place("--capacity", [&] { return parse_size(*size); });
+  }
+  const std::string order = arguments.one(addresses_flag).value_or("rising");
+  if (order != "rising" && order != "falling")
+    fail("--addresses: {} is no order; give rising or falling", in_quotes(order));
+  options.order = order == "rising" ? AddressOrder::rising : AddressOrder::falling;
+  return options;
+}
+
+TraceFile load_trace(const std::string& path) {
+  TraceFile file = [&] {
+    ProgressBar bar{"loading"};
+    return load(path, bar.progress());
+  }();
+  for (const std::string& warning : file.warnings)
+    fmt::print(stderr, "mapsim: warning: {}: {}\n", printable(path), warning);
+  return file;
+}
+
+const Run& select_run(const TraceFile& file, const std::string& path, std::optional<std::int32_t> device) {
+  return *at_place(printable(path), [&] { return &file.select(device); });
+}
+
+void complain(const char* message) noexcept { std::fprintf(stderr, "mapsim: %s\n", message); }
+
+void print_notes(const std::vector<std::string>& notes, bool beside_json) {
+  for (const std::string& note : notes) fmt::print(beside_json ? stderr : stdout, "note: {}\n", printable(note));
+}
+
+std::string describe(const std::optional<OutOfMemory>& oom) {
+  return oom ? fmt::format("{} at event {}", format_size(oom->size), oom->event) : "no";
+}
+
+Json json_of(const std::optional<OutOfMemory>& oom) {
+  return oom ? Json::object({{"event", oom->event}, {"size", oom->size}}) : Json();
+}
+
+Json json_of_device(std::int32_t device) { return device == cpu_device ? Json("cpu") : Json(device); }
+
+}  // namespace mapsim::cli

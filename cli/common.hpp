@@ -1,0 +1,43 @@
+// Flags and messages that several commands share.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "cli/json.hpp"
+#include "sim/replay.hpp"
+#include "traces/trace_file.hpp"
+
+namespace mapsim::cli {
+
+inline const Flag allocator_flag{"allocator", "SPEC", "name[,key:value...] (default: as recorded, else torch)"};
+inline const Flag capacity_flag{"capacity", "SIZE",
+                                "80GiB, or unlimited (default: as a recorded out-of-memory implies)"};
+inline const Flag addresses_flag{"addresses", "ORDER",
+                                 "rising (default) or falling: where the driver puts new segments"};
+inline const Flag device_flag{"device", "N|cpu", "default: the GPU that ran out of memory, else the busiest"};
+inline const Flag json_flag{"json", "", "print JSON, with sizes in bytes and times in seconds"};
+
+/// Each throws InputError, with the flag's name in front.
+Spec allocator_from(const std::string& text);
+std::optional<std::int32_t> device_from(const Arguments& arguments);
+/// Without the allocator if the flag repeats.
+ReplayOptions replay_options_from(const Arguments& arguments);
+
+/// With a progress bar. The file's warnings go to standard error.
+TraceFile load_trace(const std::string& path);
+const Run& select_run(const TraceFile& file, const std::string& path, std::optional<std::int32_t> device);
+
+/// To standard error.
+void complain(const char* message) noexcept;
+/// Beside a table they are part of the result. Beside JSON, which holds them too, they go to standard error.
+void print_notes(const std::vector<std::string>& notes, bool beside_json);
+
+/// `no`, or `4.94 GiB at event 279`
+std::string describe(const std::optional<OutOfMemory>& oom);
+Json json_of(const std::optional<OutOfMemory>& oom);
+Json json_of_device(std::int32_t device);
+
+}  // namespace mapsim::cli

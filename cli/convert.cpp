@@ -1,0 +1,83 @@
+#include <deque>
+
+#include "cli/common.hpp"
+#include "cli/progress_bar.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "sim/record.hpp"
+#include "traces/format.hpp"
+
+namespace mapsim::cli {
+namespace {
+
+Exit convert(const Arguments& arguments) {
+  const std::string& from = arguments.operands[0];
+  const std::string& to = arguments.operands[1];
+  ReplayOptions options = replay_options_from(arguments);
+  const auto device = device_from(arguments);
+  const bool is_what_if = options.allocator || options.capacity || arguments.has(addresses_flag);
+  refuse_to_overwrite(from, to);
+  const Format::Traits traits = format_for(to)->traits();
+  if (is_what_if && !traits.keeps_recording) {
+    fail(
+        "{}: this format holds requests only, which no allocator or capacity changes; write .pickle or .mtrace, or use "
+        "replay --log",
+        printable(to));
+  }
+
+  const TraceFile file = load_trace(from);
+  const Run& chosen = select_run(file, from, device);
+  std::vector<std::string> notes;
+  if (file.runs.size() > 1 && !device && !traits.holds_many_runs) {
+    notes.push_back(fmt::format("only device {} is written; choose another with --device", device_name(chosen.device)));
+  }
+
+  std::deque<RecordedReplay> simulated;
+  std::vector<const Run*> runs;
+  std::uint64_t events = 0;
+  for (const Run& run : file.runs) {
+    if (&run != &chosen && (device || !traits.holds_many_runs)) continue;
+    runs.push_back(&run);
+    if (is_what_if || (traits.needs_recording && !(run.recording && run.recording->end))) {
+      ProgressBar bar{"replaying"};
+      options.progress = bar.progress();
+      const auto& [result, replayed] =
+          simulated.emplace_back(at_place(printable(from), [&] { return record_replay(run, file.symbols, options); }));
+      runs.back() = &replayed;
+      notes.push_back(fmt::format("device {} is simulated with {}{}", device_name(run.device), result.allocator,
+                                  result.oom ? ", and ends out of memory: " + describe(result.oom) : ""));
+      notes.insert(notes.end(), result.notes.begin(), result.notes.end());
+    }
+    events += runs.back()->trace.events.size();
+  }
+  save(to, file.symbols, runs);
+
+  const bool json = arguments.has(json_flag);
+  if (json) {
+    Json::object({{"trace", from}, {"output", to}, {"events", events}, {"notes", Json::array(notes)}}).print();
+  } else {
+    fmt::print("wrote {} to {}\n", counted(events, "event"), printable(to));
+  }
+  print_notes(notes, json);
+  return Exit::done;
+}
+
+}  // namespace
+
+Command convert_command() {
+  return {
+      .name = "convert",
+      .operands = "IN OUT",
+      .fewest_operands = 2,
+      .most_operands = 2,
+      .summary = "Write a trace as .mtrace, .csv, or .pickle for PyTorch's memory viewer",
+      .example = "mapsim convert snapshot.pickle what-if.pickle --allocator torch,max_split_size_mb:128",
+      .flags = {{allocator_flag.name, "SPEC", "write a run simulated with this allocator, not the recorded one"},
+                capacity_flag,
+                {device_flag.name, device_flag.value, "default: all devices, or for CSV the one that replay chooses"},
+                addresses_flag,
+                json_flag},
+      .run = convert};
+}
+
+}  // namespace mapsim::cli

@@ -1,0 +1,67 @@
+#include <algorithm>
+#include <cstdio>
+#include <new>
+#include <system_error>
+
+#include "cli/command.hpp"
+#include "cli/common.hpp"
+#include "cli/table.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace mapsim::cli {
+namespace {
+
+std::string overview(const std::vector<Command>& commands) {
+  Table table{"<<"};
+  for (const Command& command : commands)
+    table.add({fmt::format("  {} {}", command.name, command.operands), command.summary});
+  return fmt::format(
+      "mapsim replays a GPU program's memory behaviour on any CPU.\n\nUsage: mapsim COMMAND [flags]\n\n{}\n"
+      "A TRACE is a PyTorch memory snapshot, a CSV trace or an .mtrace file, also as .gz or .zst.\n"
+      "'mapsim COMMAND --help' shows a command's flags.\n",
+      table.text());
+}
+
+Exit dispatch(std::vector<std::string> words) {
+  const std::vector commands{info_command(), replay_command(), validate_command(), convert_command(), list_command()};
+  if (words.empty()) {
+    fmt::print(stderr, "{}", overview(commands));
+    return Exit::bad_input;
+  }
+  if (words.front() == "help" && words.size() > 1) words = {words[1], "--help"};
+  const std::string name = words.front();
+  if (name == "--version" || name == "--help" || name == "-h" || name == "help") {
+    fmt::print("{}", name == "--version" ? "mapsim " MAPSIM_VERSION "\n" : overview(commands));
+    return Exit::done;
+  }
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return run(command, {words.begin() + 1, words.end()});
+    names.push_back(command.name);
+  }
+  fail("unknown command {}; known commands: {}", in_quotes(name), joined(names));
+}
+
+}  // namespace
+}  // namespace mapsim::cli
+
+int main(int argc, char** argv) {
+  using mapsim::cli::complain;
+  using mapsim::cli::Exit;
+  Exit status = Exit::bad_input;
+  try {
+    const Exit outcome = mapsim::cli::dispatch({argv + 1, argv + argc});
+    if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "cannot write the output"};
+    status = outcome;
+  } catch (const std::bad_alloc&) {
+    complain("this machine ran out of memory; use a larger one, or a shorter trace");
+  } catch (const std::runtime_error& error) {
+    complain(error.what());
+  } catch (const std::exception& error) {
+    complain("a policy, or mapsim itself, broke a rule; please report this:");
+    complain(error.what());
+    status = Exit::broken_policy;
+  }
+  return static_cast<int>(status);
+}

@@ -1,0 +1,149 @@
+#include "analysis/validate.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+
+#include "cli/common.hpp"
+#include "cli/progress_bar.hpp"
+#include "cli/table.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace mapsim::cli {
+namespace {
+
+struct DeviceReport {
+  std::int32_t device = 0;
+  Validation validation;
+  std::optional<std::uint32_t> entry;  // Of the first difference, in the snapshot's history.
+};
+
+struct FileReport {
+  std::string path;
+  std::vector<DeviceReport> devices;
+  std::size_t headline = 0;  // The first device that differs, else the one that other commands choose.
+};
+
+FileReport validate_file(const std::string& path, std::optional<std::int32_t> device, ValidateOptions options) {
+  const TraceFile file = load_trace(path);
+  const Run& chosen = select_run(file, path, device);
+  FileReport report{path};
+  for (const Run& run : file.runs) {
+    if (&run != &chosen && (device || why_not_validate(run))) continue;
+    if (&run == &chosen) report.headline = report.devices.size();
+    ProgressBar bar{"validating"};
+    options.progress = bar.progress();
+    DeviceReport found{run.device, at_place(printable(path), [&] { return validate(run, file.symbols, options); })};
+    const auto& difference = found.validation.first_difference;
+    if (difference && run.recording && difference->event < run.recording->entries.size()) {
+      found.entry = run.recording->entries[difference->event];
+    }
+    report.devices.push_back(std::move(found));
+  }
+  const auto differs = std::ranges::find_if(
+      report.devices, [](const auto& found) { return found.validation.first_difference.has_value(); });
+  if (differs != report.devices.end()) report.headline = static_cast<std::size_t>(differs - report.devices.begin());
+  return report;
+}
+
+Json::Members members_of(const DeviceReport& report) {
+  const Validation& found = report.validation;
+  Json difference;
+  if (const auto& first = found.first_difference) {
+    difference = Json::object({{"event", first->event},
+                               {"entry", report.entry},
+                               {"recorded", first->recorded},
+                               {"predicted", first->predicted},
+                               {"what", first->what}});
+  }
+  return {{"device", json_of_device(report.device)},
+          {"allocator", found.allocator},
+          {"allocations", found.allocations},
+          {"exact_addresses", found.exact_addresses},
+          {"recorded_peak_reserved", found.recorded_peak_reserved},
+          {"predicted_peak_reserved", found.predicted_peak_reserved},
+          {"recorded_oom", json_of(found.recorded_oom)},
+          {"predicted_oom", json_of(found.predicted_oom)},
+          {"first_difference", difference},
+          {"notes", Json::array(found.notes)}};
+}
+
+void print_json(const std::vector<FileReport>& reports) {
+  std::vector<Json> files;
+  for (const FileReport& report : reports) {
+    Json::Members members = members_of(report.devices[report.headline]);
+    std::vector<Json> devices;
+    devices.reserve(report.devices.size());
+    for (const DeviceReport& device : report.devices) devices.push_back(Json::object(members_of(device)));
+    members.emplace(members.begin(), "trace", report.path);
+    members.emplace_back("devices", Json::array(devices));
+    files.push_back(Json::object(members));
+  }
+  Json::array(files).print();
+}
+
+std::string verdict(const Validation& found) {
+  if (found.first_difference) return fmt::format("differs at event {}", found.first_difference->event);
+  return found.recorded_oom ? fmt::format("exact, out of memory at event {}", found.recorded_oom->event) : "exact";
+}
+
+void print_table(const std::vector<FileReport>& reports) {
+  const auto folder = [](const FileReport& report) { return std::filesystem::path{report.path}.parent_path(); };
+  const bool one_folder =
+      std::ranges::all_of(reports, [&](const auto& report) { return folder(report) == folder(reports.front()); });
+  Table table{"<>>>>><"};
+  table.add({"trace", "device", "allocations", "exact addresses", "recorded peak", "predicted peak", "result"});
+  std::string details;
+  for (const FileReport& report : reports) {
+    for (const auto& [device, found, entry] : report.devices) {
+      const std::string name = one_folder ? std::filesystem::path{report.path}.filename().string() : report.path;
+      table.add({name, device_name(device), with_commas(found.allocations), with_commas(found.exact_addresses),
+                 format_size(found.recorded_peak_reserved), format_size(found.predicted_peak_reserved),
+                 verdict(found)});
+      const std::string place = fmt::format("{}, device {}", printable(name), device_name(device));
+      for (const std::string& note : found.notes) details += fmt::format("note: {}: {}\n", place, note);
+      if (!found.first_difference) continue;
+      details += fmt::format("{}, event {}{}: {}\n", place, found.first_difference->event,
+                             entry ? fmt::format(" (history entry {})", *entry) : "", found.first_difference->what);
+    }
+  }
+  fmt::print("{}{}{}", table.text(), details.empty() ? "" : "\n", details);
+}
+
+Exit validate_traces(const Arguments& arguments) {
+  const ReplayOptions given = replay_options_from(arguments);
+  const ValidateOptions options{given.allocator, given.capacity == unlimited ? std::nullopt : given.capacity};
+  const auto device = device_from(arguments);
+  Exit status = Exit::done;
+  std::vector<FileReport> reports;
+  for (const std::string& path : arguments.operands) {
+    try {
+      const FileReport& report = reports.emplace_back(validate_file(path, device, options));
+      if (report.devices[report.headline].validation.first_difference) status = std::max(status, Exit::difference);
+    } catch (const InputError& error) {
+      complain(error.what());
+      status = Exit::bad_input;
+    }
+  }
+  if (!reports.empty()) arguments.has(json_flag) ? print_json(reports) : print_table(reports);
+  return status;
+}
+
+}  // namespace
+
+Command validate_command() {
+  return {.name = "validate",
+          .operands = "TRACE...",
+          .most_operands = std::numeric_limits<std::size_t>::max(),
+          .summary = "Predict every address of a recording, and compare; exit status 1 if one differs",
+          .example = "mapsim validate snapshot.pickle",
+          .flags = {allocator_flag,
+                    {capacity_flag.name, "SIZE",
+                     "the card's size, for memory fractions and expandable ranges (default: estimated)"},
+                    {device_flag.name, device_flag.value, "default: each device that has a history"},
+                    json_flag},
+          .run = validate_traces};
+}
+
+}  // namespace mapsim::cli

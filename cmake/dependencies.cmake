@@ -1,0 +1,12 @@
+# ./dev installs these with apt, and environment.yml with conda.
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+find_package(fmt 9 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Not every distribution ships zstd's own CMake package.
+find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
+add_library(mapsim_zstd UNKNOWN IMPORTED)
+set_target_properties(mapsim_zstd PROPERTIES
+  IMPORTED_LOCATION ${ZSTD_LIBRARY}
+  INTERFACE_INCLUDE_DIRECTORIES ${ZSTD_INCLUDE_DIR})

@@ -1,0 +1,249 @@
+#include "sim/allocation_pass.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "policies/allocator.hpp"
+
+namespace mapsim {
+namespace {
+
+/// `Observed` adds the log and tells the driver each event's number. Without it the loop pays for neither.
+template <bool Observed>
+class Pass {
+ public:
+  Pass(const Trace& trace, const Settings& settings, const PassOptions& options)
+      : trace_{trace},
+        options_{options},
+        driver_{options.driver},
+        allocator_{Registry<Allocator>::global().find(settings.spec().name).make(driver_, settings)},
+        live_(trace.slots) {
+    if (Observed) driver_.log_to(&log_);
+    for (std::uint16_t i = 1; i < trace.pools.size(); ++i) allocator_->open_pool(Pool{i}, trace.pools[i].options);
+    result_.allocator = settings.spec().text();
+    result_.capacity = options.driver.capacity;
+  }
+
+  std::optional<Result> run() && {
+    if (options_.start != nullptr && !adopt(*options_.start)) return std::nullopt;
+    read_peaks();
+    if (allocate_start()) run_events();
+    flush();
+    result_.final_reserved = driver_.reserved();
+    result_.driver_allocs = driver_.totals().allocs;
+    result_.driver_frees = driver_.totals().frees;
+    result_.driver_seconds = driver_.totals().seconds;
+    if (driver_.total_was_assumed()) {
+      result_.notes.push_back("the allocator sizes itself from the card; with no capacity given, " +
+                              format_size(assumed_total) + " is assumed");
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Live {
+    Block block;
+    Bytes requested;  // 0 while the slot has no memory.
+  };
+
+  bool adopt(const Layout& start) {
+    Layout layout = start;
+    std::vector<Handle> handles(layout.size());
+    for (std::size_t i = 0; i < layout.size(); ++i) {
+      for (LayoutBlock& block : layout[i].blocks) block.buffer = 0;
+      if (layout[i].expandable) continue;
+      const auto segment = driver_.preload(layout[i].address, layout[i].size);
+      if (!segment) return false;
+      handles[i] = segment->handle;
+    }
+    const auto blocks = allocator_->adopt(layout, handles);
+    if (!blocks) return false;
+    std::size_t next = 0;
+    for (const LayoutSegment& segment : start) {
+      for (const LayoutBlock& block : segment.blocks)
+        occupy(block.buffer, block.buffer, blocks->at(next++), block.requested);
+    }
+    driver_.reset_totals();
+    result_.from_recorded_start = true;
+    return true;
+  }
+
+  bool allocate_start() {
+    for (std::uint32_t i = 0; i < trace_.live_at_start; ++i) {
+      const Event event{.op = Op::alloc, .route = trace_.buffers[i].route(), .subject = i, .slot = i};
+      if (live_[i].requested == 0_B && !allocate(event, 0)) return false;
+    }
+    return true;
+  }
+
+  void run_events() {
+    constexpr std::size_t stretch = 1U << 16U;
+    const std::size_t count = trace_.events.size();
+    const Event* const events = trace_.events.data();
+    std::size_t i = 0;
+    while (i < count) {
+      for (const std::size_t end = std::min(i + stretch, count); i < end; ++i) {
+        if constexpr (Observed) {
+          if (log_.size() >= stretch) flush();
+          driver_.begin_event(event_ = static_cast<std::uint32_t>(i));
+        }
+        if (!step(events[i], i)) [[unlikely]] {
+          return count_up_to(i);
+        }
+      }
+      if (options_.progress) options_.progress(static_cast<double>(i) / static_cast<double>(count));
+    }
+    result_.events = count;
+    result_.allocations = trace_.allocations;
+  }
+
+  void count_up_to(std::size_t event) {
+    result_.events = event;
+    result_.allocations =
+        static_cast<std::uint64_t>(std::ranges::count(std::span{trace_.events}.first(event), Op::alloc, &Event::op));
+  }
+
+  /// False if the pass stops here.
+  [[gnu::always_inline]] bool step(const Event& event, std::size_t index) {
+    if (event.route == Route::allocator) [[likely]] {
+      if (event.op == Op::alloc) return allocate(event, index);
+      if (event.op == Op::free) {
+        release(event.subject, event.slot, event.stream);
+        return true;
+      }
+    }
+    return rare_step(event, index);
+  }
+
+  [[gnu::noinline]] bool rare_step(const Event& event, std::size_t index) {
+    for (std::uint32_t i = 0; i < event.settles(); ++i) settle(trace_.settled[next_settled_++]);
+    if (event.op == Op::alloc || event.op == Op::attempt) {
+      if (!allocate(event, index)) return false;
+      if (event.op == Op::attempt) free(event);
+    } else if (event.op == Op::free) {
+      free(event);
+    } else if (event.op == Op::sync) {
+      driver_.sync(event.stream);
+    } else if (event.op == Op::empty_cache) {
+      allocator_->empty_cache();
+    } else if (event.op == Op::release_pool) {
+      allocator_->close_pool(static_cast<Pool>(event.subject));
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] bool allocate(const Event& event, std::size_t index) {
+    const Buffer& buffer = trace_.buffers[event.subject];
+    const Request request{buffer.size, buffer.stream, buffer.pool, buffer.stack};
+    if (event.route == Route::allocator) [[likely]] {
+      if (const auto block = allocator_->allocate(request)) [[likely]] {
+        occupy(event.subject, event.slot, *block, request.size);
+        read_peaks();
+        return true;
+      }
+    }
+    return allocate_the_hard_way(event, request, index);
+  }
+
+  [[gnu::noinline]] bool allocate_the_hard_way(const Event& event, const Request& request, std::size_t index) {
+    if (event.route == Route::nobody) return true;
+    std::optional<Block> block;
+    if (event.route == Route::allocator) {
+      if (request.pool == Pool::ordinary) settle_all();
+      block = allocator_->retry(request);
+    } else if (const auto segment = driver_.malloc(malloc_footprint(request.size))) {
+      block = {segment->address, segment->size, static_cast<std::uint64_t>(segment->handle)};
+    }
+    if (block) {
+      occupy(event.subject, event.slot, *block, request.size);
+    } else {
+      note(LogOp::refusal, event.subject, {driver_.left().count}, request.size);
+      if (!result_.oom) result_.oom = {index, request.size};
+    }
+    read_peaks();
+    return block || !options_.stops_at_oom;
+  }
+
+  void free(const Event& event) {
+    if (event.route == Route::allocator) return release(event.subject, event.slot, event.stream);
+    if (event.route == Route::later) {
+      held_.emplace(event.subject, event.slot);
+    } else if (Live& live = live_[event.slot]; event.route == Route::driver && live.requested != 0_B) {
+      vacate(event.subject, live);
+      driver_.free({live.block.address, live.block.size, Handle{live.block.token}});
+    }
+  }
+
+  [[gnu::always_inline]] void release(std::uint32_t buffer, std::uint32_t slot, Stream stream) {
+    Live& live = live_[slot];
+    if (live.requested == 0_B) [[unlikely]] {
+      return;
+    }
+    vacate(buffer, live);
+    allocator_->release(live.block, stream);
+  }
+
+  void settle(const Settled& settled) {
+    if (held_.erase(settled.buffer) != 0) release(settled.buffer, settled.slot, trace_.buffers[settled.buffer].stream);
+  }
+
+  /// With memory short, the host waits for the streams that hold blocks back.
+  void settle_all() {
+    if (!held_.empty()) driver_.sync(Stream::any);
+    while (!held_.empty()) settle({held_.begin()->first, held_.begin()->second});
+  }
+
+  [[gnu::always_inline]] void occupy(std::uint32_t buffer, std::uint32_t slot, const Block& block, Bytes requested) {
+    live_[slot] = {block, requested};
+    requested_ += requested;
+    allocated_ += block.size;
+    note(LogOp::alloc, buffer, block.address, block.size);
+  }
+
+  [[gnu::always_inline]] void vacate(std::uint32_t buffer, Live& live) {
+    requested_ -= std::exchange(live.requested, 0_B);
+    allocated_ -= live.block.size;
+    note(LogOp::free, buffer, live.block.address, live.block.size);
+  }
+
+  [[gnu::always_inline]] void read_peaks() {
+    result_.peak_requested = std::max(result_.peak_requested, requested_);
+    result_.peak_allocated = std::max(result_.peak_allocated, allocated_);
+    result_.peak_reserved = std::max(result_.peak_reserved, driver_.reserved());
+  }
+
+  void note(LogOp op, std::uint32_t buffer, VirtualAddress address, Bytes size) {
+    if (Observed) log_.push_back({op, event_, buffer, address, size});
+  }
+
+  void flush() {
+    if (options_.observer && !log_.empty()) options_.observer(log_);
+    log_.clear();
+  }
+
+  const Trace& trace_;
+  const PassOptions& options_;
+  std::vector<LogEntry> log_;
+  ModelledDriver driver_;
+  std::unique_ptr<Allocator> allocator_;
+  std::vector<Live> live_;  // By slot.
+  Bytes requested_;
+  Bytes allocated_;
+  Result result_;
+  std::map<std::uint32_t, std::uint32_t> held_;  // The slot of each buffer that is freed but held.
+  std::size_t next_settled_ = 0;
+  std::uint32_t event_ = before_start;
+};
+
+}  // namespace
+
+std::optional<Result> run_pass(const Trace& trace, const Settings& allocator, const PassOptions& options) {
+  const auto began = std::chrono::steady_clock::now();
+  auto result = options.observer || !options.driver.answers.empty() ? Pass<true>{trace, allocator, options}.run()
+                                                                    : Pass<false>{trace, allocator, options}.run();
+  if (result) result->replay_seconds = std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count();
+  return result;
+}
+
+}  // namespace mapsim

@@ -1,0 +1,232 @@
+#include "sim/record.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace mapsim {
+namespace {
+
+/// Follows the log to know the layout at any moment. Direct requests are no part of it.
+class LayoutTracker {
+ public:
+  explicit LayoutTracker(const Trace& trace) : trace_{trace} {}
+
+  /// `cause` is the buffer whose request made the call. Returns the change of reserved memory, if it is one.
+  std::optional<SegmentEvent> follow(const LogEntry& entry, const Buffer& cause) {
+    const auto change = [&](SegmentAction action, const LayoutSegment& owner) {
+      return SegmentEvent{0, action, owner.stream, owner.pool, cause.stack, entry.address, entry.size};
+    };
+    switch (entry.op) {
+      case LogOp::alloc:
+        if (trace_.buffers[entry.id].route() != Route::allocator) break;
+        blocks_[entry.address] = {entry.address, trace_.buffers[entry.id].size, entry.size, true,
+                                  static_cast<std::uint32_t>(entry.id)};
+        break;
+      case LogOp::free: blocks_.erase(entry.address); break;
+      case LogOp::reserve: ranges_[entry.address] = segment(entry, cause, true); break;
+      case LogOp::unreserve: ranges_.erase(entry.address); break;
+      case LogOp::cuda_malloc:
+        if (cause.direct) break;
+        return change(SegmentAction::alloc, pieces_[entry.address] = segment(entry, cause, false));
+      case LogOp::map: {
+        LayoutSegment& page = pieces_[entry.address] = std::prev(ranges_.upper_bound(entry.address))->second;
+        page.address = entry.address;
+        page.size = entry.size;
+        break;
+      }
+      case LogOp::set_access: return change(SegmentAction::map, pieces_.at(entry.address));
+      case LogOp::cuda_free:
+      case LogOp::unmap:
+        if (const auto piece = pieces_.extract(entry.address)) {
+          return change(entry.op == LogOp::unmap ? SegmentAction::unmap : SegmentAction::free, piece.mapped());
+        }
+        break;
+      default: break;
+    }
+    return std::nullopt;
+  }
+
+  /// No request made the segments that were taken over, so their owners come from the recording.
+  void name_owners(const Layout& start) {
+    const auto take_over = [](LayoutSegment& segment, const LayoutSegment& recorded) {
+      std::tie(segment.stream, segment.pool, segment.small, segment.stack) =
+          std::tie(recorded.stream, recorded.pool, recorded.small, recorded.stack);
+    };
+    for (auto& [address, piece] : pieces_) {
+      const LayoutSegment& recorded = start.at(segment_at(start, address));
+      take_over(piece, recorded);
+      if (piece.expandable) take_over(ranges_.at(piece.range), recorded);
+    }
+  }
+
+  [[nodiscard]] Layout layout() const {
+    Layout layout;
+    for (const auto& [address, piece] : pieces_) {
+      if (piece.expandable && !layout.empty() && layout.back().range == piece.range && layout.back().end() == address) {
+        layout.back().size += piece.size;
+      } else {
+        layout.push_back(piece);
+      }
+    }
+    for (const auto& [address, block] : blocks_) layout.at(segment_at(layout, address)).blocks.push_back(block);
+    return layout;
+  }
+
+ private:
+  LayoutSegment segment(const LogEntry& entry, const Buffer& cause, bool expandable) {
+    return {.address = entry.address,
+            .size = entry.size,
+            .stream = cause.stream,
+            .pool = cause.pool,
+            .small = cause.size <= 1_MiB && (expandable || entry.size <= 2_MiB),
+            .expandable = expandable,
+            .range = expandable ? entry.address : VirtualAddress{},
+            .age = made_++,
+            .stack = cause.stack};
+  }
+
+  const Trace& trace_;
+  std::map<VirtualAddress, LayoutSegment> pieces_;  // Whole segments and single mappings.
+  std::map<VirtualAddress, LayoutSegment> ranges_;
+  std::map<VirtualAddress, LayoutBlock> blocks_;
+  std::uint32_t made_ = 0;
+};
+
+/// Copies the source's events one by one, with the log entries of each.
+class Recorder {
+ public:
+  Recorder(const Run& source, std::span<const LogEntry> log)
+      : source_{source.trace}, log_{log}, tracker_{source.trace} {
+    run_ = {.process = source.process, .device = source.device, .trace = source.trace};
+    trace_.events.clear();
+    trace_.times.clear();
+    trace_.stacks.clear();
+    recording_.addresses.resize(source_.buffers.size());
+  }
+
+  /// `adopted` is the layout that the replay took over, if it did.
+  Run run(const Result& result, const Layout* adopted) && {
+    start(adopted);
+    const std::size_t count = result.events + (result.oom ? 1 : 0);
+    for (event_ = 0; event_ < count; ++event_) copy(source_.events[event_]);
+    drop_unused();
+    recording_.allocator = result.allocator;
+    recording_.end = tracker_.layout();
+    run_.recording = std::move(recording_);
+    return std::move(run_);
+  }
+
+ private:
+  std::span<const LogEntry> take_entries(std::uint32_t event) {
+    const auto end = std::ranges::find_if(log_, [&](const LogEntry& entry) { return entry.event != event; });
+    const std::span entries{log_.begin(), end};
+    log_ = log_.subspan(entries.size());
+    return entries;
+  }
+
+  void start(const Layout* adopted) {
+    const auto entries = take_entries(before_start);
+    if (std::ranges::count(entries, LogOp::refusal, &LogEntry::op) != 0) {
+      fail("the blocks that are live at the start do not fit, so there is no run to write; give a larger --capacity");
+    }
+    auto request = entries.begin();
+    for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
+      request = std::ranges::find(std::max(request, entry), entries.end(), LogOp::alloc, &LogEntry::op);
+      if (adopted != nullptr && entry == request) tracker_.name_owners(*std::exchange(adopted, nullptr));
+      tracker_.follow(*entry, adopted != nullptr || request == entries.end() ? Buffer{} : source_.buffers[request->id]);
+      if (entry == request) recording_.addresses[entry->id] = entry->address;
+    }
+    if (adopted != nullptr) tracker_.name_owners(*adopted);
+    recording_.start = tracker_.layout();
+  }
+
+  void add(Event event) {
+    trace_.events.push_back(event);
+    if (!source_.times.empty()) trace_.times.push_back(source_.times[event_]);
+    if (!source_.stacks.empty()) trace_.stacks.push_back(source_.stacks[event_]);
+  }
+
+  void add_change(SegmentEvent change) {
+    change.event = static_cast<std::uint32_t>(trace_.events.size());
+    if (!source_.times.empty()) change.time = source_.times[event_];
+    auto& changes = recording_.segment_events;
+    if (change.action == SegmentAction::unmap && !changes.empty() && changes.back().event == change.event &&
+        changes.back().action == change.action && changes.back().address + changes.back().size == change.address) {
+      changes.back().size += change.size;
+    } else {
+      changes.push_back(change);
+    }
+  }
+
+  void copy(Event event) {
+    const auto entries = take_entries(event_);
+    const bool is_request = event.op == Op::alloc || event.op == Op::attempt;
+    const Buffer cause = is_request ? source_.buffers[event.subject]
+                                    : Buffer{.stack = source_.stacks.empty() ? StackId::none : source_.stacks[event_]};
+    const bool refused = std::ranges::count(entries, LogOp::refusal, &LogEntry::op) != 0;
+    const bool was_attempt = event.op == Op::attempt;
+    if (is_request) event.op = refused ? Op::attempt : Op::alloc;
+
+    std::vector<std::uint32_t> waited_for;
+    bool added = false;
+    for (const LogEntry& entry : entries) {
+      if (was_attempt && entry.op == LogOp::free && entry.id == event.subject) {
+        add(event);
+        added = true;
+      }
+      if (const auto change = tracker_.follow(entry, cause)) add_change(*change);
+      if (entry.op == LogOp::alloc) recording_.addresses[entry.id] = entry.address;
+      if (entry.op == LogOp::free && is_request && entry.id != event.subject)
+        waited_for.push_back(static_cast<std::uint32_t>(entry.id));
+      if (entry.op == LogOp::refusal)
+        recording_.failures.push_back({static_cast<std::uint32_t>(trace_.events.size()), {entry.address.value}});
+    }
+    if (!added) add(event);
+    if (was_attempt && !refused) add({.op = Op::free, .stream = event.stream, .subject = event.subject});
+    for (const std::uint32_t buffer : waited_for)
+      add({.op = Op::complete, .stream = source_.buffers[buffer].stream, .subject = buffer});
+  }
+
+  /// What belongs to events after an out-of-memory.
+  void drop_unused() {
+    std::size_t buffers = trace_.live_at_start;
+    std::size_t kernels = 0;
+    std::size_t accesses = 0;
+    for (const Event& event : trace_.events) {
+      if (event.op == Op::alloc || event.op == Op::attempt) ++buffers;
+      if (event.op == Op::kernel) accesses += trace_.kernels[kernels++].accesses;
+    }
+    trace_.buffers.resize(buffers);
+    trace_.labels.resize(std::min(trace_.labels.size(), buffers));
+    trace_.kernels.resize(kernels);
+    trace_.accesses.resize(accesses);
+    recording_.addresses.resize(buffers);
+  }
+
+  const Trace& source_;
+  std::span<const LogEntry> log_;
+  LayoutTracker tracker_;
+  Run run_;
+  Trace& trace_ = run_.trace;
+  Recording recording_;
+  std::uint32_t event_ = 0;
+};
+
+}  // namespace
+
+RecordedReplay record_replay(const Run& source, const Symbols& symbols, ReplayOptions options) {
+  std::vector<LogEntry> log;
+  options.observer = [&](std::span<const LogEntry> batch) { log.insert(log.end(), batch.begin(), batch.end()); };
+  Result result = replay(source, options);
+  const Layout* adopted = result.from_recorded_start && source.recording ? &source.recording->start : nullptr;
+  Run run = Recorder{source, log}.run(result, adopted);
+  run.notes = {fmt::format("its recording is simulated, by {}", printable(result.allocator))};
+  seal(run.trace, symbols);
+  return {std::move(result), std::move(run)};
+}
+
+}  // namespace mapsim

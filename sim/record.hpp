@@ -1,0 +1,17 @@
+// Turns a replay into what a recorder would have seen, so that writers and `validate` treat it like a real run.
+#pragma once
+
+#include "sim/replay.hpp"
+
+namespace mapsim {
+
+struct RecordedReplay {
+  Result result;
+  /// It ends at an out-of-memory, which is then an `attempt`. An attempt that was granted is an alloc and a free.
+  Run run;
+};
+
+/// `options.observer` is not used. Throws InputError if even the blocks live at the start do not fit.
+RecordedReplay record_replay(const Run& source, const Symbols& symbols, ReplayOptions options);
+
+}  // namespace mapsim

@@ -1,0 +1,104 @@
+#include "sim/replay.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "policies/allocator.hpp"
+
+namespace mapsim {
+namespace {
+
+/// The recorded state at the start, if `settings` are the recorded ones and the run does not start from nothing.
+const Layout* start_for(const Run& run, const Settings& settings) {
+  std::vector<std::string> unused;
+  const bool same =
+      run.recording && !run.recording->start.empty() && settings.same_tuning(recorded_settings(run, unused));
+  return same ? &run.recording->start : nullptr;
+}
+
+void note_capacity(const Run& run, const ReplayOptions& options, Result& result) {
+  if (!run.recording || options.capacity) return;
+  if (result.capacity) {
+    result.notes.push_back(
+        fmt::format("the capacity of {} is what the recorded out-of-memory implies; change it with --capacity",
+                    format_size(*result.capacity)));
+  } else if (const std::size_t retries = run.recording->retries(run.trace); retries != 0) {
+    result.notes.push_back(
+        fmt::format("the recorded card was full at {}, and gave segments back; this replay has no limit, "
+                    "so give the card's size with --capacity",
+                    counted(retries, "request")));
+  }
+}
+
+}  // namespace
+
+Settings allocator_settings(const Spec& spec) {
+  const auto& registry = Registry<Allocator>::global();
+  Settings settings = registry.settings(spec);
+  ModelledDriver driver;
+  registry.find(spec.name).make(driver, settings);
+  return settings;
+}
+
+Settings recorded_settings(const Run& run, std::vector<std::string>& notes) {
+  const Spec recorded = Spec::parse(run.recording ? run.recording->allocator : "torch");
+  const auto accepts = [](const Spec& spec) {
+    try {
+      allocator_settings(spec);
+      return true;
+    } catch (const InputError&) {
+      return false;
+    }
+  };
+  if (accepts(recorded)) return allocator_settings(recorded);
+
+  Spec spec{recorded.name, {}};
+  if (!accepts(spec)) {
+    notes.push_back(
+        fmt::format("it was recorded with the unknown allocator {}; torch is assumed", in_quotes(spec.name)));
+    return allocator_settings({"torch", {}});
+  }
+  for (const auto& [key, value] : recorded.settings) {
+    spec.set(key, value);
+    if (accepts(spec)) continue;
+    spec.erase(key);
+    notes.push_back(
+        fmt::format("the recorded setting {} is not modelled, and is left out", in_quotes(key + ":" + value)));
+  }
+  return allocator_settings(spec);
+}
+
+std::optional<Bytes> implied_capacity(const Run& run) {
+  if (!run.recording || run.recording->failures.empty()) return std::nullopt;
+  const Failure& failure = run.recording->failures.front();
+  const Bytes size = run.trace.buffers[run.trace.events[failure.event].subject].size;
+  // With room to spare on the card, it was a memory fraction that refused. The limit then lay below the request.
+  const bool card_had_room = failure.device_free >= round_up(size, 20_MiB) + 2_MiB;
+  const Bytes left = card_had_room ? round_down(size - std::min(size, 1_B), 2_MiB) : failure.device_free;
+  return std::min(run.recording->reserved_after(failure.event) + left, max_size);
+}
+
+Result replay(const Run& run, const ReplayOptions& options) {
+  std::vector<std::string> notes;
+  const Settings settings = options.allocator ? allocator_settings(*options.allocator) : recorded_settings(run, notes);
+  PassOptions pass{.start = start_for(run, settings), .observer = options.observer, .progress = options.progress};
+  pass.driver.order = options.order;
+  if (options.capacity != unlimited) pass.driver.capacity = options.capacity ? options.capacity : implied_capacity(run);
+
+  std::optional<Result> adopted = pass.start != nullptr ? run_pass(run.trace, settings, pass) : std::nullopt;
+  const bool had_start = std::exchange(pass.start, nullptr) != nullptr;
+  Result result = adopted ? std::move(*adopted) : run_pass(run.trace, settings, pass).value();
+  if (!adopted && (run.trace.live_at_start != 0 || had_start)) {
+    notes.push_back(
+        fmt::format("{}the blocks live at the start ({}) are allocated first, into an empty allocator",
+                    had_start ? "the recorded segments cannot be taken over at this capacity, so " : "what-if: ",
+                    with_commas(run.trace.live_at_start)));
+  }
+  note_capacity(run, options, result);
+  result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+  return result;
+}
+
+}  // namespace mapsim

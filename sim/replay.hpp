@@ -1,0 +1,37 @@
+// One replay of a run, with what its file implies filled in: the allocator, the capacity and the state at the start.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/parameters.hpp"
+#include "sim/allocation_pass.hpp"
+#include "traces/trace_file.hpp"
+
+namespace mapsim {
+
+/// The capacity that stands for no limit, whatever the file implies.
+inline constexpr Bytes unlimited{~std::uint64_t{0}};
+
+struct ReplayOptions {
+  std::optional<Spec> allocator;  ///< By default what the run was recorded with, else torch.
+  std::optional<Bytes> capacity;  ///< By default what a recorded out-of-memory implies, else no limit.
+  AddressOrder order = AddressOrder::rising;
+  Observer observer;
+  Progress progress;
+};
+
+/// Throws InputError for a SPEC that no allocator accepts.
+Result replay(const Run& run, const ReplayOptions& options = {});
+
+/// Checked by making the allocator once, so that a bad SPEC is refused before any file is read. Throws InputError.
+Settings allocator_settings(const Spec& spec);
+
+/// What the run was recorded with, else torch. A recorded key that mapsim cannot honour is left out, with a note.
+Settings recorded_settings(const Run& run, std::vector<std::string>& notes);
+
+/// What was reserved at the first recorded out-of-memory, and what the driver had left then.
+std::optional<Bytes> implied_capacity(const Run& run);
+
+}  // namespace mapsim
