@@ -28,6 +28,8 @@ class Comparison {
   /// Call it after the last batch.
   void finish();
   void differ(Difference difference);
+  /// The pass broke off after the last batch.
+  void give_up(std::string why) { differ({event_ == before_start ? 0 : event_, std::move(why)}); }
 
   [[nodiscard]] const std::optional<Difference>& first_difference() const { return first_; }
   [[nodiscard]] std::uint64_t exact_addresses() const { return exact_; }

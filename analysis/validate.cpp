@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/hidden_start.hpp"
 #include "analysis/summary.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -11,12 +12,23 @@
 namespace mapsim {
 namespace {
 
+/// How many events may be replayed in the search for one starting state: a few seconds' worth.
+constexpr std::size_t most_work = 100'000'000;
+
 /// A retry or an out-of-memory shows that the driver refused to go past what it held after its last success.
 std::vector<DriverAnswer> driver_answers(const Trace& trace, const Recording& recording) {
   std::vector<DriverAnswer> answers;
   Bytes reserved = total_size(recording.start);
+  Bytes direct;  // The driver holds these too.
+  for (const Buffer& buffer : std::span{trace.buffers}.first(trace.live_at_start)) {
+    if (buffer.route() == Route::driver) direct += malloc_footprint(buffer.size);
+  }
   auto change = recording.segment_events.begin();
   for (std::uint32_t i = 0; i < trace.events.size(); ++i) {
+    if (const Event& event = trace.events[i]; event.route == Route::driver && event.op != Op::attempt) {
+      const Bytes size = malloc_footprint(trace.buffers[event.subject].size);
+      direct = event.op == Op::alloc ? direct + size : direct - size;
+    }
     DriverAnswer answer{i};
     bool refused = trace.events[i].op == Op::attempt;
     Bytes most_held;
@@ -24,7 +36,7 @@ std::vector<DriverAnswer> driver_answers(const Trace& trace, const Recording& re
       reserved = change->applied_to(reserved);
       refused |= change->releases();
       if (change->releases()) continue;
-      most_held = std::max(most_held, reserved);
+      most_held = std::max(most_held, reserved + direct);
       answer.addresses.push_back(change->address);
     }
     if (refused && trace.events[i].op != Op::empty_cache) answer.ceiling = most_held;
@@ -76,7 +88,7 @@ class Validator {
     }));
     best.recorded_peak_reserved = recording_.peak_reserved();
     best.recorded_oom = recorded_oom(run_);
-    best.notes = std::move(notes);
+    best.notes.insert(best.notes.begin(), notes.begin(), notes.end());
     return best;
   }
 
@@ -108,44 +120,67 @@ class Validator {
     return fmt::format("the file contradicts itself: {}", printable(symbols_[item.text]));
   }
 
-  /// True if nothing is left to gain from another.
-  bool attempt(const Settings& settings, std::optional<Bytes> card_size) {
-    Comparison comparison{run_.trace, recording_};
-    PassOptions pass{.start = recording_.start.empty() ? nullptr : &recording_.start,
-                     .stops_at_oom = false,
-                     .progress = options_.progress};
+  struct Trial {
+    Comparison comparison;
+    std::optional<OutOfMemory> oom;
+  };
+
+  [[nodiscard]] Trial predict(const Settings& settings, std::optional<Bytes> card_size, const Layout& start) const {
+    Trial trial{{run_.trace, recording_}};
+    PassOptions pass{.start = start.empty() ? nullptr : &start, .stops_at_oom = false, .progress = options_.progress};
     pass.driver.total = card_size;
     pass.driver.answers = answers_;
-    pass.observer = [&](std::span<const LogEntry> batch) { comparison.observe(batch); };
-    std::optional<Result> result;
+    pass.observer = [&](std::span<const LogEntry> batch) { trial.comparison.observe(batch); };
     try {
-      result = run_pass(run_.trace, settings, pass);
+      std::optional<Result> result = run_pass(run_.trace, settings, pass);
       if (!result) {
-        comparison.differ({0, fmt::format("{} cannot be in the recorded state at the start", settings.spec().text())});
+        trial.comparison.differ({0, settings.spec().text() + " cannot be in the recorded state at the start"});
         pass.start = nullptr;
         result = run_pass(run_.trace, settings, pass);
       }
-      comparison.finish();
+      if (result) trial.oom = result->oom;
+      trial.comparison.finish();
     } catch (const ContractError& error) {  // After a wrong guess, recorded addresses can collide with the model's.
-      comparison.differ({static_cast<std::uint32_t>(run_.trace.events.size()), error.what()});
+      trial.comparison.give_up(error.what());
     }
-    if (!card_size) {
-      spacing_ = comparison.range_spacing();
-      used_card_size_ = comparison.has_ranges();
-    }
+    return trial;
+  }
 
-    Validation found{.allocator = settings.spec().text(),
-                     .exact_addresses = comparison.exact_addresses(),
-                     .predicted_peak_reserved = comparison.peak_reserved(),
-                     .predicted_oom = result ? result->oom : std::nullopt,
-                     .first_difference = comparison.first_difference()};
-    const std::uint64_t reach = found.first_difference ? found.first_difference->event : ~std::uint64_t{0};
-    if (!recording_.contradictions.empty()) found.first_difference = contradiction(comparison);
-    if (!best_ || std::pair{reach, found.exact_addresses} > std::pair{best_reach_, best_->exact_addresses}) {
-      best_ = std::move(found);
-      best_reach_ = reach;
+  void keep_if_best(const Trial& trial, const Settings& settings, const HiddenStart& start) {
+    const Comparison& comparison = trial.comparison;
+    const std::pair score{comparison.first_difference() ? comparison.first_difference()->event : ~std::uint64_t{0},
+                          comparison.exact_addresses()};
+    if (best_ && score <= best_score_) return;
+    best_score_ = score;
+    best_ = {.allocator = settings.spec().text(),
+             .exact_addresses = comparison.exact_addresses(),
+             .predicted_peak_reserved = comparison.peak_reserved(),
+             .predicted_oom = trial.oom,
+             .first_difference =
+                 recording_.contradictions.empty() ? comparison.first_difference() : contradiction(comparison)};
+    if (start.tails() + start.orderings() == 0) return;
+    best_->notes.push_back(
+        fmt::format("the state at the start is not all in the file: {} and {} were read from where later blocks landed",
+                    counted(start.tails(), "unsplit tail"), counted(start.orderings(), "age difference")));
+  }
+
+  /// True if the prediction is exact.
+  bool attempt(const Settings& settings, std::optional<Bytes> card_size) {
+    const bool age_matters =
+        settings.spec().has("tie_break") && settings.value("tie_break") == ParameterValue{std::string{"age"}};
+    HiddenStart start{run_.trace, recording_};
+    for (std::size_t work = 0;; work += run_.trace.events.size() + run_.trace.live_at_start + start.layout().size()) {
+      const Trial trial = predict(settings, card_size, start.layout());
+      keep_if_best(trial, settings, start);
+      if (!card_size) {
+        spacing_ = trial.comparison.range_spacing();
+        used_card_size_ = trial.comparison.has_ranges();
+      }
+      const auto& difference = trial.comparison.first_difference();
+      if (!difference) return true;
+      if (work > most_work || !recording_.contradictions.empty()) return false;
+      if (!start.lengthen_tail(*difference) && !(age_matters && start.reorder_ages(*difference))) return false;
     }
-    return !comparison.first_difference();
   }
 
   const Run& run_;
@@ -154,7 +189,7 @@ class Validator {
   const ValidateOptions& options_;
   std::vector<DriverAnswer> answers_;
   std::optional<Validation> best_;
-  std::uint64_t best_reach_ = 0;
+  std::pair<std::uint64_t, std::uint64_t> best_score_;  // How far it was exact, and how often.
   std::optional<Bytes> spacing_;
   bool used_card_size_ = false;
 };

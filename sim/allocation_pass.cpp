@@ -28,7 +28,12 @@ class Pass {
   std::optional<Result> run() && {
     if (options_.start != nullptr && !adopt(*options_.start)) return std::nullopt;
     read_peaks();
-    if (allocate_start()) run_events();
+    try {
+      if (allocate_start()) run_events();
+    } catch (const ContractError&) {
+      flush();  // So that the observer sees what led up to it.
+      throw;
+    }
     flush();
     result_.final_reserved = driver_.reserved();
     result_.driver_allocs = driver_.totals().allocs;

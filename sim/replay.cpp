@@ -93,7 +93,7 @@ Result replay(const Run& run, const ReplayOptions& options) {
   if (!adopted && (run.trace.live_at_start != 0 || had_start)) {
     notes.push_back(
         fmt::format("{}the blocks live at the start ({}) are allocated first, into an empty allocator",
-                    had_start ? "the recorded segments cannot be taken over at this capacity, so " : "what-if: ",
+                    had_start ? "the recorded segments do not fit this capacity or allocator, so " : "what-if: ",
                     with_commas(run.trace.live_at_start)));
   }
   note_capacity(run, options, result);

@@ -156,6 +156,7 @@ class Lifetimes {
     expect(index_of(event.stream) < trace_.streams.size() || (may_be_any && event.stream == Stream::any), event,
            "is on an unknown stream");
     event.slot = 0;
+    event.route = {};
     switch (event.op) {
       case Op::alloc:
       case Op::attempt: return request(event);

@@ -1,6 +1,7 @@
 #include "traces/pickle/unpickler.hpp"
 
 #include <bit>
+#include <cctype>
 #include <charconv>
 #include <cstring>
 #include <vector>
@@ -90,13 +91,16 @@ class Unpickler {
     return text;
   }
 
-  std::uint64_t decimal(std::string_view text) {
+  /// Protocols 0 and 1 write numbers as text. One beyond 64 bits becomes a real, as in `long_integer`.
+  Value decimal(std::string_view text) {
     const bool negative = text.starts_with('-');
     if (text.ends_with('L')) text.remove_suffix(1);
-    const auto whole = parse_whole(text.substr(negative ? 1 : 0));
-    if (!whole) corrupt(in_quotes(text) + " is not a number of up to 64 bits");
-    return negative ? 0 - *whole : *whole;
+    if (const auto whole = parse_whole(text.substr(negative ? 1 : 0))) return document_.add_integer(negative ? 0 - *whole : *whole);
+    if (const auto real = parse_real(text)) return document_.add_real(*real);
+    corrupt(in_quotes(text) + " is not a number");
   }
+
+  std::uint64_t memo_line() { return parse_whole(line()).value_or(~std::uint64_t{0}); }
 
   /// Two's complement. A number beyond 64 bits becomes a real, which no size or address accepts.
   Value long_integer(std::string_view digits) {
@@ -224,7 +228,7 @@ class Unpickler {
       case long1: return push(long_integer(bytes(number<std::uint8_t>())));
       case long4: return push(long_integer(bytes(number<std::uint32_t>())));
       case text_int:
-      case text_long: return push(document_.add_integer(decimal(line())));
+      case text_long: return push(decimal(line()));
       case text_float: return push(document_.add_real(parse_real(line()).value_or(0x1p64)));
       case binfloat: return push(document_.add_real(std::bit_cast<double>(__builtin_bswap64(number<std::uint64_t>()))));
       case unicode: return push(document_.add_text(unescaped(line())));
@@ -258,10 +262,10 @@ class Unpickler {
       case memoize: return remember(memo_.size());
       case binput: return remember(number<std::uint8_t>());
       case long_binput: return remember(number<std::uint32_t>());
-      case put: return remember(decimal(line()));
+      case put: return remember(memo_line());
       case binget: return recall(number<std::uint8_t>());
       case long_binget: return recall(number<std::uint32_t>());
-      case get: return recall(decimal(line()));
+      case get: return recall(memo_line());
 
       case global:
       case inst: {
@@ -295,13 +299,16 @@ class Unpickler {
 }  // namespace
 
 bool starts_like_a_pickle(std::string_view head) {
-  for (const std::string_view start : {"\x80", "(dp", "(lp", "}q", "]q"}) {
+  for (const std::string_view start : {"\x80", "(dp0", "(dV", "(lp0", "(l(d", "}q", "}(", "]q", "]("}) {
     if (head.starts_with(start)) return true;
   }
-  // Protocols 0 and 1 start an object with its class: c, the module, a line end, the name, a line end, and more.
-  const auto name_end = head.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.\n");
-  const std::string_view names = head.substr(0, name_end);
-  return head.starts_with('c') && std::ranges::count(names, '\n') >= 2 && head.substr(names.size()).starts_with('(');
+  // Protocols 0 and 1 start an object with c, a line each for its module and its class, and a mark or a memo.
+  const auto word_end = [&](std::size_t from) {
+    while (from < head.size() && (std::isalnum(static_cast<unsigned char>(head[from])) != 0 || head[from] == '_' || head[from] == '.')) ++from;
+    return head.substr(from).starts_with('\n') ? from + 1 : head.size();
+  };
+  const std::string_view rest = head.substr(word_end(word_end(0)));
+  return head.starts_with('c') && (rest.starts_with('(') || rest.starts_with("p0\n") || rest.starts_with({"q\0", 2}));
 }
 
 Document unpickle(Input& input) { return Unpickler{input}.run(); }

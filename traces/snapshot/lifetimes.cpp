@@ -33,6 +33,11 @@ class Matcher {
     for (std::uint32_t i = 0; i < device_.blocks.size(); ++i) keep(i);
     pair_loose_ends();
 
+    for (Lifetime& life : lifetimes_) {
+      if (life.requested == nowhere) continue;
+      const StackId completer = life.freed == nowhere ? StackId::none : history[life.freed].stack;
+      life.is_delayed = life.freed != life.requested + 1 || (completer != StackId::none && completer != history[life.requested].stack);
+    }
     std::erase_if(lifetimes_, [](const Lifetime& life) { return life.size == 0_B; });
     const auto born =
         std::ranges::stable_partition(lifetimes_, [](const Lifetime& life) { return life.born == nowhere; });
@@ -66,7 +71,8 @@ class Matcher {
     lifetimes_.push_back(life);
     if (life.born == nowhere && top != never_used) impossible_.insert(index);
     if (top > vacant) {
-      collisions_.push_back({top - 2, life.born});
+      if (std::ranges::count(collisions_, top - 2, &Collision::hidden) == 0)
+        collisions_.push_back({top - 2, life.born});
       if (collisions_.size() > most_repairs) refuse(collisions_.front());
       under_[index] = top;
     }
@@ -90,8 +96,8 @@ class Matcher {
   Lifetime& take(VirtualAddress address, Bytes size, Stream stream) {
     std::uint32_t& link = find(address, size, stream);
     const std::uint32_t index = link - 2;
-    const auto under = under_.find(index);
-    link = under == under_.end() ? vacant : under->second;
+    const auto under = under_.extract(index);
+    link = under.empty() ? vacant : under.mapped();
     return lifetimes_[index];
   }
 
@@ -157,6 +163,31 @@ class Matcher {
     return true;
   }
 
+  /// An end that has no beginning, and no lost lifetime to take it. An allocation since its address fell vacant may
+  /// have been moved onto a block that was live at the start, and have taken that one's end. If so, they swap.
+  bool swap_ends(Lifetime& end) {
+    const std::uint32_t last = std::min(end.requested, end.freed);
+    std::uint32_t vacant_since = 0;
+    for (const Lifetime& life : lifetimes_) {
+      if (life.address == end.address && life.freed < last) vacant_since = std::max(vacant_since, life.freed);
+    }
+    std::set<VirtualAddress> used;
+    for (Lifetime& life : lifetimes_) {
+      const bool is_first_there = used.insert(life.address).second;
+      if (!is_first_there || life.born < vacant_since || life.born > last || life.size != end.size ||
+          life.address == end.address)
+        continue;
+      doubt(life.born, fmt::format("the block that is allocated at {:#x} is at {:#x} later", life.address.value,
+                                   end.address.value));
+      std::swap(life.requested, end.requested);
+      std::swap(life.freed, end.freed);
+      std::swap(life.final_block, end.final_block);
+      end.address = life.address;
+      return true;
+    }
+    return false;
+  }
+
   void pair_loose_ends() {
     const bool has_final_state = device_.has_final_state();
     std::vector<std::uint32_t> lost;
@@ -179,8 +210,8 @@ class Matcher {
             fmt::format("the address {:#x} is still in use", lifetimes_[collision.hidden].address.value));
     }
     for (const std::uint32_t i : impossible_) {
-      const Lifetime& life = lifetimes_[i];
-      if (life.size == 0_B) continue;
+      Lifetime& life = lifetimes_[i];
+      if (life.size == 0_B || (impossible_.size() == 1 && swap_ends(life))) continue;
       if (life.final_block == nowhere) refuse(std::min(life.requested, life.freed), "is freed twice");
       doubt(end_, fmt::format("the block at {:#x} is in use at the dump, but was freed", life.address.value));
     }

@@ -15,8 +15,7 @@ struct Lifetime {
   std::uint32_t final_block = nowhere;  ///< An index into `Device::blocks`.
   Stream stream{};
   Pool pool{};
-
-  [[nodiscard]] bool is_delayed() const { return requested != nowhere && freed != requested + 1; }
+  bool is_delayed = false;  ///< Its free completes in a later call than the one that requested it, or never.
 };
 
 /// Those live at the start come first, by address, then the rest as they were born. Adds to the device's doubts what

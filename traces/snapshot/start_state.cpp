@@ -35,9 +35,11 @@ class Rewind {
                                                    "the later entries and the dump",
                                                    entry.address.value)});
     }
-    if (entry.action != Action::alloc || (!has_ranges_ && device_.pools.size() == 1)) return;
-    if (Region* region = learn(entry.address, entry.size); region != nullptr && !entry.names_pool) {
-      entry.pool = region->pool;
+    if (entry.action != Action::alloc) return;
+    if (const Region* region = learn(entry.address, entry.size)) {
+      if (!entry.names_pool) entry.pool = region->pool;
+    } else if (device_.has_final_state()) {
+      device_.doubts.push_back({index, fmt::format("the block at {:#x} lies in no segment", entry.address.value)});
     }
   }
 
@@ -94,7 +96,6 @@ class Rewind {
         (after != regions_.end() && after->first < region.end())) {
       return false;
     }
-    has_ranges_ |= region.expandable;
     const auto added = regions_.emplace_hint(after, region.address, region);
     if (after != regions_.end()) join(added, after);
     if (added != regions_.begin()) join(std::prev(added), added);
@@ -136,7 +137,6 @@ class Rewind {
 
   Device& device_;
   Regions regions_;
-  bool has_ranges_ = false;
 };
 
 /// A block of unknown size gets all the room up to the next one.

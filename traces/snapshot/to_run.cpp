@@ -31,7 +31,7 @@ std::vector<bool> find_retries(const std::vector<Entry>& history, const std::vec
     } else if (entry.grows()) {
       missed = true;
     } else if (completes_late[i]) {
-      in_retry[i] = retried;
+      in_retry[i] = retried && entry.stack == request->stack;
     } else {
       const bool same_call = shares_lists ? entry.call == request->call : entry.stack == request->stack;
       retried = in_retry[i] =
@@ -72,7 +72,7 @@ class Splitter {
       for (const std::uint32_t entry : {life.born, life.requested, life.freed}) {
         if (entry != nowhere) lifetime_at[entry] = i;
       }
-      if (life.is_delayed() && life.freed != nowhere) completes_late[life.freed] = true;
+      if (life.is_delayed && life.freed != nowhere) completes_late[life.freed] = true;
       if (life.born == nowhere) start_live(i);
     }
     const std::vector<bool> in_retry = find_retries(history, completes_late);
@@ -165,9 +165,9 @@ class Splitter {
     const Lifetime& life = lifetimes_[lifetime];
     const std::uint32_t buffer = buffer_of_[lifetime];
     if (i == std::min(life.requested, life.freed)) {
-      if (life.is_delayed()) add(i, Op::use, Stream::any, buffer);
+      if (life.is_delayed) add(i, Op::use, Stream::any, buffer);
       add(i, Op::free, life.stream, buffer);
-    } else if (life.is_delayed()) {
+    } else if (life.is_delayed) {
       add(i, Op::complete, life.stream, buffer);
     }
   }

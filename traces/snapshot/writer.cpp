@@ -151,9 +151,8 @@ class RunWriter {
     write_entry(action, "addr", recording_.addresses[buffer].value, trace_.buffers[buffer], time_here(), stack, call);
   }
 
-  void write_settled(std::size_t due) {
-    for (; settled_ < due; ++settled_)
-      write_block_entry("free_completed", trace_.settled[settled_].buffer, stack_here());
+  void write_settled(std::size_t due, Call call = Call::ordinary) {
+    for (; settled_ < due; ++settled_) write_block_entry("free_completed", trace_.settled[settled_].buffer, stack_here(), call);
   }
 
   [[nodiscard]] std::span<const SegmentEvent> changes_here() const {
@@ -180,7 +179,7 @@ class RunWriter {
       for (std::size_t i = event_ + 1; i < trace_.events.size() && trace_.events[i].op == Op::complete; ++i) {
         due += trace_.events[i].slot;
       }
-      write_settled(due);
+      write_settled(due, Call::retry);
     }
     write_changes(call);
     const Buffer& buffer = trace_.buffers[event.subject];

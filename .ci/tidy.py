@@ -1,0 +1,56 @@
+"""Runs clang-tidy on every C++ file:  tidy.py BUILD_FOLDER JOBS
+
+Most of clang-tidy's time goes to the standard headers, so the files of each folder are checked as one unit.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def compile_flags(build: Path) -> list[str]:
+    """The include paths and definitions that any file of the build uses."""
+    commands = " ".join(entry["command"] for entry in json.loads((build / "compile_commands.json").read_text()))
+    flags = re.sub(r"-isystem +", "-isystem", commands)
+    wanted = {word for word in shlex.split(flags) if word.startswith(("-I", "-isystem", "-D"))}
+    return ["-std=c++20", f"-I{build / 'include'}", *sorted(wanted)]
+
+
+def units(build: Path) -> list[Path]:
+    listing = ["git", "ls-files", "-co", "--exclude-standard", "*.cpp"]
+    groups: dict[str, list[Path]] = {}
+    for name in subprocess.run(listing, cwd=ROOT, capture_output=True, text=True, check=True).stdout.split():
+        path = Path(name)
+        group = (
+            "tests" if name.endswith("_test.cpp") else name if path.parts[0] in ("tests", "examples") else path.parent
+        )
+        groups.setdefault(str(group).replace("/", "-"), []).append(ROOT / path)
+    (build / "tidy").mkdir(exist_ok=True)
+    for group, sources in groups.items():
+        lines = [f'#include "{source}"  // NOLINT(bugprone-suspicious-include)\n' for source in sources]
+        (build / "tidy" / f"{group}.cpp").write_text("".join(lines))
+    return [build / "tidy" / f"{group}.cpp" for group in sorted(groups, key=lambda group: -len(groups[group]))]
+
+
+def main() -> int:
+    build, jobs = Path(sys.argv[1]).resolve(), int(sys.argv[2])
+    flags = compile_flags(build)
+
+    def check(unit: Path) -> bool:
+        command = ["clang-tidy-16", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(unit), "--", *flags]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        print(f"clang-tidy: {unit.stem}\n{done.stdout}{done.stderr if done.returncode else ''}", end="", flush=True)
+        return done.returncode == 0
+
+    with ThreadPoolExecutor(jobs) as pool:
+        return 0 if all(list(pool.map(check, units(build)))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

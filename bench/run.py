@@ -1,0 +1,120 @@
+"""mapsim's speed and memory, each beside a peer in the same run:  ./dev bench [replay] [load] [scale]
+
+Each time is the best of several runs, taken in turns with the peer's. The exit status is 1 if a target is missed.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tests.support.harness import COMMAND, oracle
+
+RUNS = 7
+EXPANDABLE = "expandable_segments:True"
+PYTHON_LOAD = """import json, pickle, sys, time
+began = time.perf_counter()
+data = pickle.load(open(sys.argv[1], "rb"))
+print(json.dumps({"load_seconds": time.perf_counter() - began}))"""
+
+
+class Row(NamedTuple):
+    what: str
+    ours: str
+    peer: str
+    ratio: float
+    target: float
+
+
+def make(folder: Path, name: str) -> Path:
+    path = folder / name.replace(":", "-")
+    if not path.exists():
+        subprocess.run([sys.executable, "-B", "-m", "bench.inputs", name, path], check=True)
+    return path
+
+
+def measure(*words: object) -> Any:
+    """The JSON that a command prints, with its peak memory as `megabytes`."""
+    with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+        assert job.stdout is not None
+        result = json.load(job.stdout)
+        return {**result, "megabytes": os.wait4(job.pid, 0)[2].ru_maxrss * 1024 / 1e6}
+
+
+def replay(folder: Path) -> Iterator[Row]:
+    """Both sides time the replay alone, without reading the file."""
+    recordings = ["transformer-small", "llama-qlora", "transformer-58gib-step"]
+    cases = [("random:600000", "", 8), *((f"requests:{name}", "", 12) for name in recordings)]
+    for name, conf, target in [*cases, *((name, EXPANDABLE, 5) for name, _, _ in cases[:2])]:
+        trace, ours, real = make(folder, name), 0.0, 0.0
+        for _ in range(RUNS):
+            result, peer = (
+                measure(COMMAND, "replay", trace, "--allocator", f"torch,{conf}", "--json"),
+                oracle(trace, conf),
+            )
+            if (result["events"], result["peak_reserved"]) != (peer["events"], peer["peak_reserved"]):
+                sys.exit(f"{name}: mapsim and the oracle disagree")
+            ours, real = max(ours, result["events"] / result["replay_seconds"]), max(real, peer["events_per_second"])
+        what = f"{name.removeprefix('requests:')}{', expandable' if conf else ''}"
+        yield Row(what, f"{ours / 1e6:.1f} M events/s", f"PyTorch {real / 1e6:.2f} M", ours / real, target)
+
+
+def load(folder: Path) -> Iterator[Row]:
+    """Python only unpickles. mapsim also builds the trace and works out the state at the start."""
+    for name in ("transformer-small", "opt-zeroth-order"):
+        path = make(folder, f"snapshot:{name}")
+        runs = [
+            (measure(COMMAND, "replay", path, "--json"), measure(sys.executable, "-c", PYTHON_LOAD, path))
+            for _ in range(3)
+        ]
+        for key, unit, digits, target in (("load_seconds", "s", 2, 5), ("megabytes", "MB", 0, 3)):
+            ours, python = (min(run[side][key] for run in runs) for side in (0, 1))
+            what = f"load {path.stat().st_size / 1e6:.0f} MB of {name}"
+            yield Row(what, f"{ours:.{digits}f} {unit}", f"Python {python:.{digits}f} {unit}", python / ours, target)
+
+
+def scale(folder: Path) -> Iterator[Row]:
+    """From .mtrace; the time includes loading."""
+    speeds, megabytes = [], 0.0
+    for events in (1_000_000, 10_000_000):
+        path = folder / f"{events}.mtrace"
+        subprocess.run([COMMAND, "convert", make(folder, f"random:{events}"), path], check=True, capture_output=True)
+        runs = [measure(COMMAND, "replay", path, "--json") for _ in range(3)]
+        speeds.append(max(run["events"] / (run["load_seconds"] + run["replay_seconds"]) for run in runs))
+        megabytes = max(run["megabytes"] for run in runs)
+    small, large = speeds
+    yield Row(
+        "10 M events from .mtrace",
+        f"{large / 1e6:.1f} M events/s",
+        f"1 M events {small / 1e6:.1f} M",
+        large / small,
+        0.5,
+    )
+    yield Row("10 M events from .mtrace", f"{megabytes:.0f} MB", "limit 500 MB", 500 / megabytes, 1)
+
+
+def main() -> int:
+    parts = {"replay": (replay, ["CORPUS", "ORACLE"]), "load": (load, ["CORPUS"]), "scale": (scale, [])}
+    if unknown := set(sys.argv[1:]) - parts.keys():
+        sys.exit(f"unknown benchmark {unknown.pop()}; known ones: {', '.join(parts)}")
+    missed = False
+    print(f"{'':38}{'mapsim':>17}  {'peer':22}{'ratio':>6}{'target':>8}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or parts:
+            benchmark, needs = parts[name]
+            if unset := [f"MAPSIM_{need}" for need in needs if not os.environ.get(f"MAPSIM_{need}")]:
+                print(f"{name}: skipped without {' and '.join(unset)}")
+                continue
+            for row in benchmark(Path(folder)):
+                missed |= row.ratio < row.target
+                verdict = "  missed" if row.ratio < row.target else ""
+                print(f"{row.what:38}{row.ours:>17}  {row.peer:22}{row.ratio:6.1f}{row.target:8}{verdict}", flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,15 @@
+# For machines where you have no root:  conda env create -f environment.yml && conda activate mapsim && ./dev demo
+name: mapsim
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake>=3.22
+  - ninja
+  - libboost-devel
+  - fmt>=9
+  - zlib
+  - zstd
+  - catch2=2.13
+  - python>=3.10

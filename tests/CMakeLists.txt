@@ -1,0 +1,27 @@
+find_package(Catch2 2.13 REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# The library's tests, in one unity build so that Catch2 is parsed once.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(mapsim_tests main.cpp ${sources})
+target_link_libraries(mapsim_tests PRIVATE ${mapsim_parts} Catch2::Catch2)
+target_compile_definitions(mapsim_tests PRIVATE CATCH_CONFIG_FAST_COMPILE)
+target_compile_options(mapsim_tests PRIVATE -O0)
+set_target_properties(mapsim_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_test(NAME library COMMAND mapsim_tests)
+
+# Tests that use the command as a user would.
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} test_*.py)
+if(MAPSIM_SANITIZE)
+  list(FILTER scripts EXCLUDE REGEX "^tests/cmake/")  # A user's program does not link with a sanitized library.
+endif()
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE "^tests/|test_|\\.py$" "" name ${script})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT MAPSIM_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+
+# CTest hides what a passing test prints, so this says at the end which ones had to skip.
+file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake
+  "set(CTEST_CUSTOM_POST_TEST [[\"${CMAKE_COMMAND}\" -P \"${CMAKE_CURRENT_SOURCE_DIR}/support/say_skipped.cmake\"]])\n")

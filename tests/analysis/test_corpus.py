@@ -1,0 +1,124 @@
+"""Predictions against recordings from real GPUs. The expected figures are the corpus's own, from its index."""
+
+import csv
+import os
+import pickle
+import random
+
+from tests.support import snapshots
+from tests.support.harness import CORPUS, CommandTest, needs_corpus
+
+SEEDS = int(os.environ.get("MAPSIM_SEEDS", "8"))
+THREE_GPUS = CORPUS / "snapshots/qwen3-3gpu-expandable-oom.pickle.gz"
+
+
+def indexed() -> list[dict[str, str]]:
+    with (CORPUS / "index.tsv").open(encoding="utf-8") as index:
+        return [row for row in csv.DictReader(index, delimiter="\t") if row["file"].startswith("snapshots/")]
+
+
+@needs_corpus
+class CorpusTest(CommandTest):
+    def test_every_address_and_peak_is_exact(self) -> None:
+        rows = indexed()
+        self.assertGreater(len(rows), 10)
+        for row, found in zip(rows, self.json("validate", *(CORPUS / row["file"] for row in rows)), strict=True):
+            with self.subTest(row["file"]):
+                [device] = [device for device in found["devices"] if device["device"] == int(row["device"])]
+                self.assertEqual(device["exact_addresses"], int(row["allocations"]))
+                self.assertEqual(device["recorded_peak_reserved"], int(row["peak_reserved"]))
+                self.assertEqual(device["predicted_peak_reserved"], int(row["peak_reserved"]))
+
+    def test_info_gives_the_figures_of_the_index(self) -> None:
+        for row in indexed():
+            with self.subTest(row["file"]):
+                info = self.json("info", CORPUS / row["file"], "--device", row["device"])
+                self.assertEqual(info["allocations"], int(row["allocations"]))
+                self.assertEqual(info["peak_requested"], int(row["peak_live"]))
+
+    def test_the_out_of_memory_is_predicted_at_the_same_request(self) -> None:
+        [found] = self.json("validate", THREE_GPUS)
+        [recorded] = [record for record in snapshots.load(THREE_GPUS)["device_traces"][1] if record["action"] == "oom"]
+        self.assertEqual([device["device"] for device in found["devices"]], [0, 1, 2])
+        self.assertEqual((found["device"], found["predicted_oom"]["size"]), (1, recorded["size"]))
+        self.assertEqual(found["predicted_oom"], found["recorded_oom"])
+        self.assertEqual(self.json("replay", THREE_GPUS)["oom"], found["recorded_oom"])
+        self.assertIsNone(self.json("replay", THREE_GPUS, "--capacity", "unlimited")["oom"])
+
+    def test_histories_stay_exact_when_their_oldest_entries_are_dropped(self) -> None:
+        for row in indexed():
+            whole = snapshots.load(CORPUS / row["file"])
+            for seed in range(SEEDS // 4):
+                with self.subTest(row["file"], seed=seed):
+                    share = random.Random(f"{row['file']}{seed}").uniform(0, 0.8)
+                    kept = [history[int(len(history) * share) :] for history in whole["device_traces"]]
+                    self.mapsim("validate", self.write("cut.pickle", pickle.dumps({**whole, "device_traces": kept})))
+
+    def test_one_changed_address_is_named(self) -> None:
+        for row in indexed():
+            data = snapshots.load(CORPUS / row["file"])
+            history = data["device_traces"][int(row["device"])]
+            allocations = [number for number, record in enumerate(history) if record["action"] == "alloc"]
+            for seed in range(SEEDS // 4):
+                rng = random.Random(f"{row['file']}{seed}")
+                changed, shift = rng.choice(allocations), rng.choice([512, -512, 4096, 2 << 20, 1 << 36])
+                with self.subTest(row["file"], entry=changed, shift=shift):
+                    history[changed]["addr"] += shift
+                    path = self.write("changed.pickle", pickle.dumps(data))
+                    history[changed]["addr"] -= shift
+                    difference = self.json("validate", path, status=1)[0]["first_difference"]
+                    self.assertEqual(difference["entry"], changed)
+                    self.assertEqual(difference["predicted"], history[changed]["addr"])
+
+    def test_ties_by_age_are_found_also_in_mid_run(self) -> None:
+        """No recording from such a release is at hand, so mapsim simulates one, with the oldest segment highest."""
+        for number, requests in enumerate(sorted(CORPUS.glob("requests/t*"))):
+            with self.subTest(requests.name):
+                path = self.folder / "aged.pickle"
+                self.mapsim("convert", requests, path, "--allocator", "torch,tie_break:age", "--addresses", "falling")
+                data = snapshots.load(path)
+                del data["allocator_settings"]
+                del data["device_traces"][0][: len(data["device_traces"][0]) * number // 5]
+                [found] = self.json("validate", self.write("aged.pickle", pickle.dumps(data)))
+                self.assertEqual(found["allocator"], "torch,tie_break:age")
+
+    def test_conversion_keeps_the_recording(self) -> None:
+        for row in indexed():
+            with self.subTest(row["file"]):
+                original, native, again = CORPUS / row["file"], self.folder / "a.mtrace", self.folder / "b.pickle"
+                self.mapsim("convert", original, native)
+                self.mapsim("convert", native, again)
+                self.assertEqual(self.figures(native), self.figures(original))
+                self.mapsim("validate", native, again)
+                self.assertEqual(essence(snapshots.load(again)), essence(snapshots.load(original)))
+
+    def test_odd_files_give_figures_and_say_what_they_lack(self) -> None:
+        for path in sorted(CORPUS.glob("odd-snapshots/*")):
+            with self.subTest(path.name):
+                info, data = self.json("info", path), snapshots.load(path)
+                segments = data if isinstance(data, list) else data["segments"]
+                reserved = sum(segment["total_size"] for segment in segments if segment["device"] == info["device"])
+                self.assertEqual(info["recorded_peak_reserved"], reserved)
+                if "inconsistent" in path.name:
+                    self.assertIn("contradicts itself", self.mapsim("validate", path, status=1).stdout)
+                else:
+                    self.assertEqual(self.json("replay", path)["peak_reserved"], reserved)
+                    self.refused(["validate", path], path.name, "history", "nothing to predict")
+
+
+def essence(data: snapshots.Record) -> object:
+    """The histories and final blocks, without what mapsim does not read."""
+    keys = ("action", "addr", "size", "stream", "device_free")
+    histories = [
+        [
+            ([record.get(key) for key in keys], record.get("frames", []) if record["action"] == "alloc" else None)
+            for record in history
+            if record["action"] != "snapshot"
+        ]
+        for history in data["device_traces"]
+        if history
+    ]
+    blocks = [
+        (block["address"], block["size"], block["state"]) for part in data["segments"] for block in part["blocks"]
+    ]
+    return histories, sorted(blocks)

@@ -1,0 +1,57 @@
+#include "analysis/validate.hpp"
+
+#include "sim/record.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/files.hpp"
+
+namespace mapsim::test {
+namespace {
+
+Run recorded(const Run& run, const std::string& spec, Bytes capacity = unlimited) {
+  return record_replay(run, {}, {Spec::parse(spec), capacity, AddressOrder::falling}).run;
+}
+
+std::string difference_in(const Run& run, const Symbols& symbols = {}, const ValidateOptions& options = {}) {
+  const auto difference = validate(run, symbols, options).first_difference;
+  return difference ? fmt::format("{}: {}", difference->event, difference->what) : "";
+}
+
+}  // namespace
+
+TEST_CASE("a simulated run validates, also after a trip through a snapshot") {
+  const std::string spec = GENERATE("torch", "torch,expandable_segments:True", "torch,max_split_size_mb:20",
+                                    "torch,tie_break:age", "cuda-malloc");
+  const Folder folder;
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    INFO(spec << ", seed " << seed);
+    const Run source = random_run(seed, {.pools = seed % 2 == 0, .bypasses = seed % 3 == 0});
+    const Bytes capacity = source.trace.peak_requested * (8 + seed) / 8;
+    const Run run = recorded(source, spec, capacity);
+    CHECK_THAT(difference_in(run, {}, {.card_size = capacity}), Catch::Equals(""));
+    if (!spec.starts_with("torch")) continue;  // A snapshot cannot say that a free gave memory back.
+    const TraceFile file = folder.load_bytes(folder.bytes_of(run, "run.pickle"));
+    CHECK_THAT(difference_in(file.select(), file.symbols, {.card_size = capacity}), Catch::Equals(""));
+  }
+}
+
+TEST_CASE("validate names the first event whose address, refusal or reserved size differs") {
+  Run run = recorded(run_of("a=2 b=2 -a c=30 d=2"), "torch");
+  REQUIRE(run.recording);
+  if (!run.recording) return;
+  SECTION("an address") {
+    run.recording->addresses[3] += 4_MiB;
+    CHECK_THAT(difference_in(run), Contains("4: the request for 2.00 MiB is at"));
+    CHECK(validate(run, {}).exact_addresses == 3);
+  }
+  SECTION("a segment's size") {
+    run.recording->segment_events[1].size += 2_MiB;
+    CHECK_THAT(difference_in(run), Contains("3: 54,525,952 bytes are reserved in the recording, but 52,428,800"));
+  }
+  SECTION("a refusal of a request that the cache could serve") {
+    run.trace.events[4].op = Op::attempt;
+    CHECK_THAT(difference_in(run), Contains("4: the request for 2.00 MiB is out of memory in the recording"));
+  }
+  SECTION("another allocator") { CHECK_THAT(difference_in(run, {}, {Spec::parse("best-fit")}), Contains("0: ")); }
+}
+
+}  // namespace mapsim::test

@@ -1,0 +1,6 @@
+if("$ENV{MAPSIM_CORPUS}" STREQUAL "")
+  execute_process(COMMAND ${CMAKE_COMMAND} -E echo "Skipped: the tests on real recordings, because MAPSIM_CORPUS is not set.")
+endif()
+if("$ENV{MAPSIM_ORACLE}" STREQUAL "")
+  execute_process(COMMAND ${CMAKE_COMMAND} -E echo "Skipped: the tests against PyTorch's own allocator, because MAPSIM_ORACLE is not set.")
+endif()

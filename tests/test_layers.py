@@ -1,0 +1,35 @@
+"""Folders depend one way."""
+
+import re
+import unittest
+
+from tests.support.harness import ROOT
+
+ORDER = ["core", "traces", "models", "policies", "sim", "analysis", "cli"]
+NOT_PRODUCT = {"tests", "examples", "bench"}
+
+
+def faults(path: str, text: str) -> list[str]:
+    """The includes of one file that point the wrong way. Allocators are also loaded into users' programs."""
+    folder = path.split("/")[0]
+    allowed = ORDER[: ORDER.index(folder) + 1] if folder in ORDER else []
+    if path.startswith("policies/allocator"):
+        allowed = ["core", "policies"]
+    included = re.findall(r'^\s*#\s*include\s*(?:"([^"]+)"|<((?:' + "|".join(ORDER) + r")/[^>]+)>)", text, re.MULTILINE)
+    names = [quoted or angled for quoted, angled in included]
+    peeks = ("traces/recording.hpp", "traces/trace_file.hpp", "traces/format.hpp") if folder in ORDER[2:4] else ()
+    return [name for name in names if name.split("/")[0] not in allowed or ".." in name or name in peeks]
+
+
+class LayersTest(unittest.TestCase):
+    def test_no_include_points_back(self) -> None:
+        folders = [path for path in ROOT.iterdir() if not path.name.startswith((".", "build", *NOT_PRODUCT))]
+        sources = [source for folder in folders for source in folder.glob("**/*.[ch]pp")]
+        self.assertGreater(len(sources), 50)
+        for source in sources:
+            self.assertEqual(faults(str(source.relative_to(ROOT)), source.read_text()), [], source)
+
+    def test_the_check_can_fail(self) -> None:
+        self.assertEqual(faults("core/a.cpp", '#include "sim/b.hpp"\n#include "core/c.hpp"'), ["sim/b.hpp"])
+        self.assertEqual(faults("models/a.cpp", "#include <traces/recording.hpp>"), ["traces/recording.hpp"])
+        self.assertEqual(faults("policies/allocators/a.cpp", '#include "traces/trace.hpp"'), ["traces/trace.hpp"])

@@ -1,0 +1,95 @@
+"""CSV traces as people and spreadsheets save them."""
+
+import csv
+import gzip
+
+from tests.support.harness import MIB, CommandTest
+
+CLEAN = "op,id,size,stream\nalloc,wé,4194304,0\nalloc,b,31457280,7\nfree,wé,,\nempty_cache,,,\nalloc,wé,100,7\n"
+HEADER = "op,id,size\n"
+
+
+class CsvTest(CommandTest):
+    def test_saved_variants_give_the_same_result(self) -> None:
+        rows = [line.split(",") for line in CLEAN.splitlines()]
+        variants: dict[str, str | bytes] = {
+            "BOM": CLEAN.encode("utf-8-sig"),
+            "Latin-1": CLEAN.encode("latin-1"),
+            "UTF-16 with tabs": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+            "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+            "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+            "UTF-32": CLEAN.encode("utf-32"),
+            "CRLF": CLEAN.replace("\n", "\r\n"),
+            "CR": CLEAN.replace("\n", "\r"),
+            "semicolons": "sep=;\n" + CLEAN.replace(",", ";"),
+            "spaces around": CLEAN.replace(",", " , "),
+            "spaces between": CLEAN.replace(",", "  "),
+            "letter case": CLEAN.replace("op,id,size", "Op,ID,Size").replace("alloc", "ALLOC").replace("free", "Free"),
+            "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
+            "title rows": 'Memory trace: op id size,,,\n"run 3, ""final""",,,\n' + CLEAN,
+            "comments": "# made by hand\n" + CLEAN.replace("free", "# the first\nfree"),
+            "quotes": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in rows),
+            "other order": "".join(",".join(["", *reversed(row), ""]) + "\n" for row in rows),
+            "units": CLEAN.replace("4194304", "4 MiB").replace("31457280", '"31,457,280"'),
+            "short rows": CLEAN.replace(",,,", "").replace(",,", ""),
+            "no last line end": CLEAN.rstrip(),
+            "two gzip members": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
+        }
+        expected = self.figures(self.write("clean.csv", CLEAN))
+        self.assertEqual((expected["peak_reserved"], expected["final_reserved"]), (50 * MIB, 32 * MIB))
+        for name, content in variants.items():
+            with self.subTest(name):
+                self.assertEqual(self.figures(self.write("variant", content)), expected)
+
+    def test_faults_name_the_file_the_line_and_the_cause(self) -> None:
+        cases = {
+            "": "it is empty",
+            HEADER: "no events",
+            "op,id,bytes\nalloc,a,1\n": "line 1: no header row names the column size",
+            "op,id,size,size\n": "two columns are named size",
+            HEADER + "alloc,a,1\nfree,a\n\nfree,a\n": "line 5: the id 'a' is freed twice (first at line 3)",
+            HEADER + "alloc,a,1\nalloc,a,1\n": "line 3: the id 'a' is still live (allocated at line 2)",
+            HEADER + "free,a\n": "line 2: the id 'a' was never allocated",
+            HEADER + "alloc,a,18446744073709551616\n": "line 2: the size '18446744073709551616' overflows",
+            HEADER + "alloc,a,\n": "line 2: the alloc has no size",
+            HEADER + "alloc,a,1,048,576\n": "line 2: the row has 5 cells",
+            HEADER + "malloc,a,1\n": "line 2: unknown op 'malloc'; known ops: alloc, free",
+            HEADER + 'alloc,"a,1\n': "line 2: a quote is never closed",
+            HEADER + "alloc,a,1\nread,a\n": "line 3: a read or write needs a kernel",
+            HEADER + "alloc,a,1\nkernel,k\nread,a,2\n": "line 4: the access ends at byte 2",
+            HEADER + "x" * (2 << 20): "line 2: the row is longer than 1 MiB",
+            CLEAN + "alloc,c,10\0\0\0\n": "line 7: it holds a zero byte",
+            CLEAN + "alloc,c,10": "line 7: the last row is cut short",
+        }
+        for content, message in cases.items():
+            with self.subTest(message):
+                self.refused(["replay", self.write("bad.csv", content)], "bad.csv: ", message)
+
+    def test_a_misspelt_column_is_reported(self) -> None:
+        self.assertIn(
+            "'steam' is ignored", self.mapsim("info", self.write("a.csv", CLEAN.replace("stream", "steam"))).stderr
+        )
+
+    def test_kernels_kinds_and_pools_survive_a_round_trip(self) -> None:
+        text = (
+            "op,id,size,stream,offset,seconds,kind,pool\n"
+            "alloc,weights,4096,main,,,device,graph\n"
+            "alloc,staging,8192,main,,,pinned,0\n"
+            "step,,,,,,,\n"
+            "kernel,matmul,,main,,0.002,,\n"
+            "read,weights,1024,main,512,,,\n"
+            "sync,,,main,,,,\n"
+            "free,weights,,copy,,,,\n"
+        )
+        self.mapsim("convert", self.write("a.csv", text), self.folder / "b.mtrace")
+        self.mapsim("convert", self.folder / "b.mtrace", self.folder / "c.csv")
+        self.assertEqual((self.folder / "c.csv").read_text(), text)
+
+    def test_ids_stay_text_in_what_mapsim_writes(self) -> None:
+        path = self.write("a.csv", HEADER + 'alloc,=1+1,1\nalloc,"a,""b""\nc",1\nalloc,007,1\nalloc,7,1\n')
+        self.mapsim("convert", path, self.folder / "b.csv")
+        self.mapsim("replay", self.folder / "b.csv", "--log", self.folder / "log.csv")
+        for name in ("b.csv", "log.csv"):
+            with (self.folder / name).open(newline="") as file:
+                ids = [row["id"] for row in csv.DictReader(file) if row["op"] == "alloc"]
+            self.assertEqual(ids, ["'=1+1", 'a,"b"\nc', "007", "7"])
