@@ -13,6 +13,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fno-semantic-interposition)
 
+# Packing neighbouring fields into one vector load stalls on the separate stores that wrote them.
+add_compile_options(-fno-tree-slp-vectorize)
+
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
 if(MAPSIM_WERROR)
   add_compile_options(-Werror)

@@ -23,66 +23,56 @@ class BestFit final : public Allocator {
   }
 
   void release(const Block& block, Stream stream) override {
-    const auto id = static_cast<SpanId>(block.token);
-    Heap& heap = heaps_[spans_[id].heap];
-    if (stream != heap.stream) driver_.wait(heap.stream, driver_.fence(stream));
-    heap.holes.insert_merged(spans_, id);
+    Span* span = Span::of_token(block.token);
+    if (stream != stream_of(span->heap)) driver_.wait(stream_of(span->heap), driver_.fence(stream));
+    heaps_[span->heap].insert_merged(spans_, span);
   }
 
   void empty_cache() override {
-    for (Heap& heap : heaps_) {
-      for (const SpanId id : heap.holes.list(spans_, 2_MiB)) {
-        if (!spans_[id].is_whole_segment()) continue;
-        driver_.free(segments_.extract(spans_[id].address).mapped());
-        heap.holes.erase(spans_, id);
-        spans_.remove(id);
+    for (auto& [heap, holes] : heaps_) {
+      for (Span* span : holes.list(2_MiB)) {
+        if (!span->is_whole_segment()) continue;
+        driver_.free(segments_.extract(span->address).mapped());
+        holes.erase(span);
+        spans_.remove(span);
       }
     }
   }
 
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const override {
     std::vector<FreeBlock> blocks;
-    for (const Heap& heap : heaps_) {
-      for (const SpanId id : heap.holes.list(spans_)) {
-        blocks.push_back({spans_[id].address, spans_[id].size, heap.stream, heap.pool});
-      }
+    for (const auto& [heap, holes] : heaps_) {
+      for (const Span* span : holes.list()) blocks.push_back({span->address, span->size, stream_of(heap), pool_of(heap)});
     }
     return blocks;
   }
 
  private:
-  struct Heap {
-    Stream stream;
-    Pool pool;
-    FreeIndex holes;
-  };
+  static std::uint32_t heap_of(const Request& request) { return index_of(request.pool) << 16U | index_of(request.stream); }
+  static Pool pool_of(std::uint32_t heap) { return static_cast<Pool>(heap >> 16U); }
+  static Stream stream_of(std::uint32_t heap) { return static_cast<Stream>(heap & 0xFFFFU); }
 
   std::optional<Block> place(const Request& request, Bytes step) {
-    const auto [entry, is_new] = heap_ids_.try_emplace({request.stream, request.pool}, heaps_.size());
-    if (is_new) heaps_.push_back({request.stream, request.pool, {}});
-    FreeIndex& holes = heaps_[entry->second].holes;
-
+    FreeIndex& holes = heaps_[heap_of(request)];
     const Bytes size = round_up(request.size, block_alignment);
-    SpanId id = holes.tightest(spans_, size);
-    if (id != no_span) {
-      holes.erase(spans_, id);
+    Span* span = holes.tightest(size);
+    if (span != nullptr) {
+      holes.erase(span);
     } else if (const auto segment = driver_.malloc(round_up(size, step))) {
       segments_.emplace(segment->address, *segment);
-      id = spans_.add(
-          {.address = segment->address, .size = segment->size, .heap = entry->second, .state = SpanState::free});
+      span = spans_.add(segment->address, segment->size, segment->address.value, heap_of(request), SpanState::free);
     } else {
       return std::nullopt;
     }
-    if (spans_[id].size > size) holes.insert(spans_, spans_.split(id, size));
-    spans_[id].state = SpanState::used;
-    return Block{spans_[id].address, size, id};
+    if (span->size > size) holes.insert(spans_.split(span, size));
+    span->state = SpanState::used;
+    return Block{span->address, size, span->token()};
   }
 
+  Spans spans_;
   Driver& driver_;
   Bytes chunk_;
-  Spans spans_;
-  std::vector<Heap> heaps_;
-  std::map<std::pair<Stream, Pool>, std::uint32_t> heap_ids_;
+  std::map<std::uint32_t, FreeIndex> heaps_;
   std::map<VirtualAddress, Segment> segments_;
 };
 

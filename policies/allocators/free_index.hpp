@@ -1,12 +1,14 @@
-// An ordered set of free spans, by size and then by address plus tie offset: an exact best fit in constant time.
+// An ordered set of free spans, by size and then by rank: an exact best fit, nearly always in constant time.
 //
-// Sizes fall into classes, 64 to each doubling, and a two-level bitmap finds the next class that holds anything. Most
-// classes hold one span or none. Each is a treap, so that thousands of spans of one size cost only a logarithm.
+// Sizes fall into classes, 64 to each doubling, and a two-level bitmap finds the next class that holds anything. A class
+// is a sorted ring. Most hold a span or two, and most spans join at an end. A walk that proves long leaves landmarks in
+// a tree, from which later walks start, so thousands of spans of one size cost only a logarithm.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "policies/allocators/spans.hpp"
@@ -15,107 +17,116 @@ namespace mapsim {
 
 class FreeIndex {
  public:
-  void insert(Spans& spans, SpanId id) {
-    Span& span = spans[id];
-    const std::uint32_t size_class = class_of(span.size);
+  FreeIndex() = default;
+  FreeIndex(const FreeIndex&) = delete;
+  FreeIndex& operator=(const FreeIndex&) = delete;
+
+  void insert(Span* span) {
+    const std::uint32_t size_class = class_of(span->size);
     if (size_class >= class_count_) [[unlikely]] {
       grow(size_class);
     }
-    span.size_class = size_class;
-    span.left = span.right = span.parent = no_span;
-    if (roots_[size_class] != no_span) return insert_in_tree(spans, id);
-    roots_[size_class] = id;
+    Link* const ring = &rings_[size_class];
+    Link* next = ring->next;
+    if (next != ring && key_of(next) < key_of(span)) next = place_behind_first(ring, key_of(span));
+    Link* const previous = next->previous;
+    span->next = next;
+    span->previous = previous;
+    previous->next = span;
+    next->previous = span;
+    span->size_class = static_cast<std::uint16_t>(size_class);
     rows_[size_class / 64] |= bit(size_class % 64);
     used_rows_ |= bit(size_class / 64);
   }
 
-  void erase(Spans& spans, SpanId id) {
-    const Span& span = spans[id];
-    if ((span.left | span.right | span.parent) != no_span) return erase_from_tree(spans, id);
-    const std::uint32_t size_class = span.size_class;
-    roots_[size_class] = no_span;
-    const std::uint64_t row = rows_[size_class / 64] &= ~bit(size_class % 64);
-    used_rows_ &= ~(static_cast<std::uint64_t>(row == 0) << (size_class / 64));
+  void erase(Span* span) {
+    if (span->is_landmark) [[unlikely]] {
+      drop_landmark(span);
+    }
+    Link* const next = span->next;
+    Link* const previous = span->previous;
+    previous->next = next;
+    next->previous = previous;
+    // Whether the ring is now empty is hard to predict, so it is not branched on.
+    const std::uint32_t size_class = span->size_class;
+    const std::uint64_t row = rows_[size_class / 64] ^= static_cast<std::uint64_t>(next == previous) << (size_class % 64);
+    used_rows_ ^= static_cast<std::uint64_t>(row == 0) << (size_class / 64);
   }
 
-  /// The first span of at least `size`, or `no_span`.
-  [[nodiscard]] SpanId tightest(const Spans& spans, Bytes size) const {
-    const std::uint32_t size_class = class_of(size);
-    if (size_class >= class_count_) return no_span;
-    SpanId best = no_span;
-    for (SpanId id = roots_[size_class]; id != no_span;) {
-      const Span& span = spans[id];
-      const bool fits = span.size >= size;
-      best = fits ? id : best;
-      id = fits ? span.left : span.right;
+  /// The first span of at least `size`, or null.
+  [[nodiscard]] Span* tightest(Bytes size) {
+    Span* const first = first_from(class_of(size));
+    if (first == nullptr || first->size >= size) [[likely]] {
+      return first;
     }
-    return best != no_span ? best : first_above(spans, size_class);
+    return tightest_behind(first, size);
   }
 
-  /// The span after `id` in order, or `no_span`.
-  [[nodiscard]] SpanId next(const Spans& spans, SpanId id) const {
-    if (spans[id].right != no_span) return leftmost(spans, spans[id].right);
-    for (; spans[id].parent != no_span; id = spans[id].parent) {
-      if (spans[spans[id].parent].left == id) return spans[id].parent;
-    }
-    return first_above(spans, spans[id].size_class);
+  /// The span after `span` in order, or null.
+  [[nodiscard]] Span* next(const Span* span) const {
+    return span->next == &rings_[span->size_class] ? first_from(span->size_class + 1U) : static_cast<Span*>(span->next);
   }
 
   /// All spans of at least `size`, in order.
-  [[nodiscard]] std::vector<SpanId> list(const Spans& spans, Bytes size = {}) const;
+  [[nodiscard]] std::vector<Span*> list(Bytes size = {}) const;
 
   /// Frees a span: merges it with its free neighbours, and inserts and returns the result.
-  SpanId insert_merged(Spans& spans, SpanId id) {
-    if (const SpanId after = spans[id].after; spans[after].state == SpanState::free) {
-      erase(spans, after);
-      spans.absorb_next(id);
+  Span* insert_merged(Spans& spans, Span* span) {
+    if (span->after->state == SpanState::free) {
+      erase(span->after);
+      spans.absorb_next(span);
     }
-    if (const SpanId before = spans[id].before; spans[before].state == SpanState::free) {
-      erase(spans, before);
-      spans.absorb_next(before);
-      id = before;
+    if (span->before->state == SpanState::free) {
+      span = span->before;
+      erase(span);
+      spans.absorb_next(span);
     }
-    spans[id].state = SpanState::free;
-    insert(spans, id);
-    return id;
+    span->state = SpanState::free;
+    insert(span);
+    return span;
   }
 
  private:
+  __extension__ using Key = unsigned __int128;
+
+  static Key key_of(const Link* link) {
+    const auto* span = static_cast<const Span*>(link);
+    return Key{span->size.count} << 64U | span->rank;
+  }
+
   static constexpr std::uint64_t bit(std::uint32_t index) { return std::uint64_t{1} << index; }
 
-  /// Like a floating-point number with six bits of mantissa, in units of 512 bytes.
+  /// The exponent and the first six bits of the size as a floating-point number, counted from 256.
   static std::uint32_t class_of(Bytes size) {
-    const std::uint64_t units = size.count / 512;
-    const auto shift = static_cast<std::uint32_t>(57 - std::countl_zero(units | 64U));
-    return shift * 64 + static_cast<std::uint32_t>(units >> shift);
+    const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(static_cast<std::int64_t>(size.count + 256)));
+    return static_cast<std::uint32_t>(bits >> 46U) - (1023 + 8) * 64;
   }
 
-  static SpanId leftmost(const Spans& spans, SpanId id) {
-    while (spans[id].left != no_span) id = spans[id].left;
-    return id;
-  }
-
-  [[nodiscard]] SpanId first_above(const Spans& spans, std::uint32_t size_class) const {
+  [[nodiscard]] Span* first_from(std::uint32_t size_class) const {
     std::uint32_t row = size_class / 64;
-    std::uint64_t classes = rows_[row] & (~std::uint64_t{1} << (size_class % 64));
+    std::uint64_t classes = rows_[row] & (~std::uint64_t{0} << (size_class % 64));
     if (classes == 0) {
       const std::uint64_t rows = used_rows_ & (~std::uint64_t{1} << row);
-      if (rows == 0) return no_span;
+      if (rows == 0) return nullptr;
       row = static_cast<std::uint32_t>(std::countr_zero(rows));
       classes = rows_[row];
     }
-    return leftmost(spans, roots_[row * 64 + static_cast<std::uint32_t>(std::countr_zero(classes))]);
+    return static_cast<Span*>(rings_[row * 64 + static_cast<std::uint32_t>(std::countr_zero(classes))].next);
   }
 
-  void grow(std::uint32_t size_class);
-  void insert_in_tree(Spans& spans, SpanId id);
-  void erase_from_tree(Spans& spans, SpanId id);
-  SpanId& link_to(Spans& spans, SpanId id);
+  /// The first link of the ring whose key is not below `key`, given that the first span's is.
+  Link* place_behind_first(Link* ring, Key key) { return key_of(ring->previous) < key ? ring : walk(ring->next, key); }
 
-  std::vector<SpanId> roots_;  // As long as the largest class so far needs.
+  Link* walk(Link* from, Key key);
+  Span* tightest_behind(Span* first, Bytes size);
+  void drop_landmark(Span* span);
+  void grow(std::uint32_t size_class);
+
+  std::vector<Link> rings_;  // By class, as far as the largest so far needs.
   std::uint32_t class_count_ = 0;
   std::uint64_t used_rows_ = 0;
-  std::array<std::uint64_t, 50> rows_{};  // Enough for any 64-bit size.
+  std::array<std::uint64_t, 56> rows_{};  // Enough for any size below 2^63.
+  std::map<Key, Span*> landmarks_;
 };
 
 }  // namespace mapsim

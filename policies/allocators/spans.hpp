@@ -1,103 +1,113 @@
-// Spans: the pieces into which an allocator has cut its segments, kept in one flat array and linked by index.
+// Spans: the pieces into which an allocator has cut its segments. One fills a cache line, and they never move.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "core/units.hpp"
 
 namespace mapsim {
 
-using SpanId = std::uint32_t;
-inline constexpr SpanId no_span = 0;
-
-enum class SpanState : std::uint8_t { used, free, unmapped };
-
-struct alignas(64) Span {
-  VirtualAddress address;
-  Bytes size;
-  /// Added to the address to order free spans of one size. All spans of a segment share it.
-  std::uint64_t tie_offset = 0;
-  SpanId before = no_span;  ///< Neighbours by address, inside one segment.
-  SpanId after = no_span;
-  SpanId left = no_span;  ///< This and the next three belong to FreeIndex.
-  SpanId right = no_span;
-  SpanId parent = no_span;
-  std::uint32_t size_class = 0;
-  std::uint32_t heap = 0;  ///< This and the next two are the allocator's to use.
-  std::uint32_t segment = 0;
-  std::uint32_t stamp = 0;
-  SpanState state = SpanState::used;
-
-  [[nodiscard]] VirtualAddress end() const { return address + size; }
-  [[nodiscard]] bool is_whole_segment() const { return (before | after) == no_span; }
+enum class SpanState : std::uint8_t {
+  used,
+  free,
+  unmapped,
+  edge,  ///< The neighbour past either end of a segment, so that the ends need no test.
 };
 
-/// Span 0 stands for "none". It is always `used` and may be written to, so that the ends of a segment need no test.
-/// References into the array last until the next `add` or `split`.
+/// A place in one of FreeIndex's rings.
+struct Link {
+  Link* next = nullptr;
+  Link* previous = nullptr;
+};
+
+struct alignas(64) Span : Link {
+  Bytes size;
+  /// Orders free spans of one size. Inside a segment it rises as the address does.
+  std::uint64_t rank = 0;
+  VirtualAddress address;
+  Span* before = nullptr;  ///< Neighbours by address, inside one segment.
+  Span* after = nullptr;
+  std::uint32_t heap = 0;  ///< The allocator's to use.
+  SpanState state = SpanState::edge;
+  bool is_landmark = false;  ///< This and the next belong to FreeIndex.
+  std::uint16_t size_class = 0;
+
+  [[nodiscard]] VirtualAddress end() const { return address + size; }
+  [[nodiscard]] bool is_whole_segment() const { return before->state == SpanState::edge && after->state == SpanState::edge; }
+
+  /// For a Block.
+  [[nodiscard]] std::uint64_t token() { return std::bit_cast<std::uint64_t>(this); }
+  static Span* of_token(std::uint64_t token) { return std::bit_cast<Span*>(token); }
+};
+static_assert(sizeof(Span) == 64);
+
+/// Owns the spans of one allocator.
 class Spans {
  public:
-  Span& operator[](SpanId id) { return spans_[id]; }
-  const Span& operator[](SpanId id) const { return spans_[id]; }
+  Spans() = default;
+  Spans(const Spans&) = delete;
+  Spans& operator=(const Spans&) = delete;
 
   /// A whole segment.
-  SpanId add(const Span& span) {
-    const SpanId id = take();
-    spans_[id] = span;
-    return id;
+  Span* add(VirtualAddress address, Bytes size, std::uint64_t rank, std::uint32_t heap, SpanState state) {
+    Span* span = take();
+    *span = {{}, size, rank, address, &edge_, &edge_, heap, state};
+    return span;
   }
 
-  void remove(SpanId id) {
-    spans_[id].after = spare_;
-    spare_ = id;
+  void remove(Span* span) {
+    span->after = spare_;
+    spare_ = span;
   }
 
-  /// Cuts span `id` down to its first `size` bytes and returns the rest, which is in the same state.
-  SpanId split(SpanId id, Bytes size) {
-    const SpanId rest_id = take();
-    Span& span = spans_[id];
-    Span& rest = spans_[rest_id];
-    rest.address = span.address + size;
-    rest.size = span.size - size;
-    rest.tie_offset = span.tie_offset;
-    rest.before = id;
-    rest.after = span.after;
-    rest.heap = span.heap;
-    rest.segment = span.segment;
-    rest.state = span.state;
-    spans_[span.after].before = rest_id;
-    span.size = size;
-    span.after = rest_id;
-    return rest_id;
+  /// Cuts `span` down to its first `size` bytes and returns the rest, which is in the same state.
+  Span* split(Span* span, Bytes size) {
+    Span* rest = take();
+    rest->address = span->address + size;
+    rest->size = span->size - size;
+    rest->rank = span->rank + size.count;
+    rest->before = span;
+    rest->after = span->after;
+    rest->heap = span->heap;
+    rest->state = span->state;
+    span->after->before = rest;
+    span->size = size;
+    span->after = rest;
+    return rest;
   }
 
-  /// Makes the span behind `id` part of it.
-  void absorb_next(SpanId id) {
-    Span& span = spans_[id];
-    const SpanId next = span.after;
-    span.size += spans_[next].size;
-    span.after = spans_[next].after;
-    spans_[span.after].before = id;
+  /// Makes the span behind `span` part of it.
+  void absorb_next(Span* span) {
+    Span* next = span->after;
+    span->size += next->size;
+    span->after = next->after;
+    span->after->before = span;
     remove(next);
   }
 
  private:
-  SpanId take() {
-    if (spare_ == no_span) [[unlikely]] {
-      return grow();
+  Span* take() {
+    if (spare_ == nullptr) [[unlikely]] {
+      grow();
     }
-    const SpanId id = spare_;
-    spare_ = spans_[id].after;
-    return id;
+    Span* span = spare_;
+    spare_ = span->after;
+    return span;
   }
 
-  [[gnu::noinline]] SpanId grow() {
-    spans_.emplace_back();
-    return static_cast<SpanId>(spans_.size() - 1);
+  [[gnu::noinline]] void grow() {
+    for (Span& span : *chunks_.emplace_back(std::make_unique<Chunk>())) remove(&span);
   }
 
-  std::vector<Span> spans_{1};
-  SpanId spare_ = no_span;
+  using Chunk = std::array<Span, 128>;
+
+  Span edge_;
+  Span* spare_ = nullptr;
+  std::vector<std::unique_ptr<Chunk>> chunks_;
 };
 
 }  // namespace mapsim

@@ -1,33 +1,31 @@
 #include "policies/allocators/free_index.hpp"
 
-#include <set>
-
 #include "tests/support/cases.hpp"
 
 namespace mapsim::test {
 
-TEST_CASE("the free index agrees with an ordered set") {
-  std::mt19937_64 random{GENERATE(1U, 2U, 3U)};
-  const auto any_size = [&] { return Bytes{(1 + random() % 40) << (random() % 3 == 0 ? random() % 44 : 9)}; };
+TEST_CASE("the free index agrees with an ordered map") {
+  // From sizes all over the range to thousands in one class, which need landmarks.
+  const auto [base, shifts] = GENERATE(table<std::uint64_t, unsigned>({{0, 44}, {0, 1}, {1U << 30U, 1}}));
+  std::mt19937_64 random{shifts};
   Spans spans;
   FreeIndex index;
-  std::set<std::tuple<Bytes, VirtualAddress, SpanId>> model;
-  for (int step = 0; step < 4000; ++step) {
-    const Bytes size = any_size();
-    const auto best = model.lower_bound({size, {}, 0});
-    const SpanId id = index.tightest(spans, size);
-    REQUIRE(id == (best == model.end() ? no_span : std::get<SpanId>(*best)));
-    if (id != no_span && random() % 5 < 2) {
-      index.erase(spans, id);
-      spans.remove(id);
-      model.erase(best);
+  std::map<std::pair<Bytes, std::uint64_t>, Span*> model;
+  for (int step = 0; step < 6000; ++step) {
+    const Bytes size{base + ((1 + random() % 40) << (random() % shifts))};
+    const auto best = model.lower_bound({size, 0});
+    REQUIRE(index.tightest(size) == (best == model.end() ? nullptr : best->second));
+    if (const auto any = model.lower_bound({size, random()}); any != model.end() && random() % 5 < 2) {
+      index.erase(any->second);
+      spans.remove(any->second);
+      model.erase(any);
     } else {
-      const SpanId added = spans.add({.address = {random()}, .size = size});
-      index.insert(spans, added);
-      model.emplace(size, spans[added].address, added);
+      Span* added = spans.add({}, size, random(), 0, SpanState::free);
+      index.insert(added);
+      model[{size, added->rank}] = added;
     }
   }
-  CHECK(std::ranges::equal(index.list(spans), model, {}, {}, [](const auto& key) { return std::get<SpanId>(key); }));
+  CHECK(std::ranges::equal(index.list(), model, {}, {}, [](const auto& entry) { return entry.second; }));
 }
 
 }  // namespace mapsim::test

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "policies/allocator.hpp"
@@ -27,80 +28,81 @@ class CachingAllocator : public Allocator {
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const final;
 
  private:
-  using HeapId = std::uint32_t;
-  static constexpr HeapId no_heap = ~HeapId{0};
-
   /// The cached blocks of one pool, one of its two size ranges, and one stream.
   struct Heap {
-    Bytes least_rest;          ///< A shorter rest is not split off.
-    Bytes splits_below;        ///< Nor is any rest of a request of this size or more.
+    Bytes least_rest;    ///< A shorter rest is not split off.
+    Bytes splits_below;  ///< Nor is any rest of a request of this size or more.
+    FreeIndex free;
+    std::uint32_t number = 0;
     std::uint32_t ranges = 0;  ///< How many reserved ranges it has.
     bool grows_by_pages = false;
-    bool ages = false;  ///< Searches here make blocks older in the eyes of garbage collection.
     bool small = false;
     Stream stream{};
     Pool pool{};
-    FreeIndex free;
-    std::map<VirtualAddress, SpanId> unmapped;
+    std::map<VirtualAddress, Span*> unmapped;
 
     [[nodiscard]] bool splits(Bytes size, Bytes rest) const { return rest >= least_rest && size < splits_below; }
   };
+  using HeapsByStream = std::map<Stream, Heap*>;
 
   /// Where spans came from: one cudaMalloc, or one reserved range.
   struct Source {
     Segment segment;
     bool expandable = false;
-    std::vector<Handle> pages;  ///< Up to the highest page that was ever mapped.
+    std::uint64_t idle_since = 0;  ///< The count of searches when a block of it was last released.
   };
 
   struct PoolState {
     PoolOptions options;
     bool closed = false;
-    std::map<Stream, HeapId> small;
-    std::map<Stream, HeapId> large;
+    HeapsByStream small;
+    HeapsByStream large;
   };
 
   // caching_allocator.cpp
-  HeapId heap_for(Pool pool, Stream stream, bool small);
-  HeapId find_or_add_heap(Pool pool, Stream stream, bool small);
-  SpanId take_cached(Heap& heap, Bytes size);
-  SpanId take_after_miss(HeapId heap, Bytes size);
-  SpanId take_new(HeapId heap, Bytes size);
-  SpanId borrow(Stream stream, Bytes size);
-  Block hand_out(Heap& heap, SpanId id, Bytes size);
-  SpanId add_source(HeapId heap, const Segment& segment, SpanState state);
-  void remove_source(SpanId id);
-  [[nodiscard]] bool is_expandable(SpanId id) const { return sources_[spans_[id].segment].expandable; }
+  Heap& heap_for(Pool pool, Stream stream, bool small);
+  std::optional<Block> allocate_by_all_rules(const Request& request);
+  Span* take_cached(Heap& heap, Bytes size);
+  Span* take_new(Heap& heap, Bytes size);
+  Span* borrow(Stream stream, Bytes size);
+  Block hand_out(Heap& heap, Span* span, Bytes size);
+  Span* add_source(Heap& heap, const Segment& segment, SpanState state);
+  void remove_source(Span* span);
+  Source& source_of(const Span* span) { return std::prev(sources_.upper_bound(span->address))->second; }
+  Heap& heap_of(const Span* span) { return *heaps_[span->heap]; }
+  bool is_expandable(const Span* span) { return heap_of(span).ranges != 0 && source_of(span).expandable; }
 
   // give_back.cpp
-  void free_segment(SpanId id);
-  void empty_heaps(const std::map<Stream, HeapId>& heaps);
-  bool free_oversize_blocks(const Heap& heap, Bytes size);
+  void free_segment(Span* span);
+  void empty_heaps(const HeapsByStream& heaps);
+  bool free_oversize_blocks(Heap& heap, Bytes size);
+  void note_release(const Span* span);
   void collect_garbage();
 
   // expandable.cpp
-  [[nodiscard]] SpanId spare_growing_end(const Heap& heap, SpanId id) const;
-  [[nodiscard]] Bytes range_size(bool small);
-  SpanId reserve_range(HeapId heap, Bytes size, std::optional<VirtualAddress> hint);
-  SpanId find_room(HeapId heap, Bytes size);
-  SpanId take_mapped(HeapId heap, Bytes size);
-  SpanId map_front(SpanId id, Bytes size);
-  void unmap_inside(SpanId id);
+  Span* spare_growing_end(const Heap& heap, Span* span);
+  Bytes range_size(bool small);
+  Span* reserve_range(Heap& heap, Bytes size, std::optional<VirtualAddress> hint);
+  Span* find_room(Heap& heap, Bytes size);
+  Span* take_mapped(Heap& heap, Bytes size);
+  Span* map_front(Span* span, Bytes size);
+  void unmap_inside(Span* span);
 
   // adopt.cpp
-  SpanId adopt_range(const Layout& layout, std::size_t first);
-  SpanId adopt_run(const LayoutSegment& run);
-  bool adopt_blocks(const LayoutSegment& segment, SpanId id, std::vector<Block>& blocks);
+  Span* adopt_range(const Layout& layout, std::size_t first);
+  Span* adopt_run(const LayoutSegment& run);
+  bool adopt_blocks(const LayoutSegment& segment, Span* span, std::vector<Block>& blocks);
 
+  Spans spans_;
+  std::vector<std::unique_ptr<Heap>> heaps_;
+  std::vector<Heap*> shortcuts_;  // To the ordinary heaps, by stream * 2 + small. None if searches must be counted.
+  bool collects_garbage_ = false;
   Driver& driver_;
   Config config_;
-  Spans spans_;
-  std::vector<Heap> heaps_;
-  std::vector<HeapId> ordinary_heaps_;  // A short cut, by stream * 2 + small.
-  std::uint32_t searches_ = 0;          // Of the heaps that age. A free span's stamp is this count when it was cached.
+  std::uint64_t searches_ = 0;  // Of the ordinary large heaps, which is how garbage collection tells age.
   std::map<Pool, PoolState> pools_;
-  std::vector<Source> sources_;
-  std::vector<std::uint32_t> spare_sources_;
+  std::map<VirtualAddress, Source> sources_;
+  std::map<VirtualAddress, Handle> pages_;  // Those that are mapped.
   Bytes reserved_;
   Bytes allowed_ = no_limit;  // By per_process_memory_fraction.
   Bytes ever_made_;           // Laid end to end by age, the next segment would start here.

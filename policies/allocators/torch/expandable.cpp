@@ -8,21 +8,20 @@ namespace mapsim::torch {
 
 /// A free span counts as large as it could grow, so the one at the growing end is passed over while the next in order
 /// is smaller by that measure. This is a local walk, not a search for the minimum.
-SpanId CachingAllocator::spare_growing_end(const Heap& heap, SpanId id) const {
+Span* CachingAllocator::spare_growing_end(const Heap& heap, Span* span) {
   if (!heap.grows_by_pages) {  // The setting was switched off after these ranges were made.
-    while (id != no_span && is_expandable(id)) id = heap.free.next(spans_, id);
-    return id;
+    while (span != nullptr && is_expandable(span)) span = heap.free.next(span);
+    return span;
   }
-  const auto reach = [&](SpanId span) {
-    const Span& after = spans_[spans_[span].after];
-    return spans_[span].size + (after.state == SpanState::unmapped ? after.size : 0_B);
+  const auto reach = [](const Span* free) {
+    return free->size + (free->after->state == SpanState::unmapped ? free->after->size : 0_B);
   };
-  while (reach(id) != spans_[id].size) {  // If it cannot grow, no later span reaches less far.
-    const SpanId next = heap.free.next(spans_, id);
-    if (next == no_span || reach(next) >= reach(id)) break;
-    id = next;
+  while (reach(span) != span->size) {  // If it cannot grow, no later span reaches less far.
+    Span* next = heap.free.next(span);
+    if (next == nullptr || reach(next) >= reach(span)) break;
+    span = next;
   }
-  return id;
+  return span;
 }
 
 Bytes CachingAllocator::range_size(bool small) {
@@ -30,101 +29,97 @@ Bytes CachingAllocator::range_size(bool small) {
   return round_up(total + total / 8, config_.page(small));
 }
 
-SpanId CachingAllocator::reserve_range(HeapId heap, Bytes size, std::optional<VirtualAddress> hint) {
+Span* CachingAllocator::reserve_range(Heap& heap, Bytes size, std::optional<VirtualAddress> hint) {
   const VirtualAddress address = driver_.reserve(size, hint);
-  return heaps_[heap].unmapped[address] = add_source(heap, {address, size}, SpanState::unmapped);
+  return heap.unmapped[address] = add_source(heap, {address, size}, SpanState::unmapped);
 }
 
 /// The start of the lowest run of free and unmapped spans that holds `size`, in a new range if need be.
-SpanId CachingAllocator::find_room(HeapId heap, Bytes size) {
-  for (const auto& [address, gap] : heaps_[heap].unmapped) {
-    const SpanId before = spans_[gap].before;
-    const SpanId start = spans_[before].state == SpanState::free ? before : gap;
+Span* CachingAllocator::find_room(Heap& heap, Bytes size) {
+  for (const auto& [address, gap] : heap.unmapped) {
+    Span* const start = gap->before->state == SpanState::free ? gap->before : gap;
     Bytes room;
-    for (SpanId id = start; room < size && spans_[id].state != SpanState::used; id = spans_[id].after) {
-      room += spans_[id].size;
+    for (const Span* span = start; span->state == SpanState::free || span->state == SpanState::unmapped; span = span->after) {
+      room += span->size;
+      if (room >= size) return start;
     }
-    if (room >= size) return start;
   }
-  const Bytes range = range_size(heaps_[heap].small);
-  return size <= range ? reserve_range(heap, range, std::nullopt) : no_span;
+  const Bytes range = range_size(heap.small);
+  return size <= range ? reserve_range(heap, range, std::nullopt) : nullptr;
 }
 
 /// Maps gap by gap. If the driver refuses one, the earlier ones stay mapped.
-SpanId CachingAllocator::take_mapped(HeapId heap, Bytes size) {
-  SpanId id = find_room(heap, size);
-  if (spans_[id].state == SpanState::unmapped) id = map_front(id, size);
-  while (id != no_span && spans_[id].size < size) id = map_front(spans_[id].after, size - spans_[id].size);
-  if (id != no_span) heaps_[heap].free.erase(spans_, id);
-  return id;
+Span* CachingAllocator::take_mapped(Heap& heap, Bytes size) {
+  Span* span = find_room(heap, size);
+  if (span != nullptr && span->state == SpanState::unmapped) span = map_front(span, size);
+  while (span != nullptr && span->size < size) span = map_front(span->after, size - span->size);
+  if (span != nullptr) heap.free.erase(span);
+  return span;
 }
 
 /// Maps the pages under the first `size` bytes of an unmapped span, and returns the free span that they end up in.
-SpanId CachingAllocator::map_front(SpanId id, Bytes size) {
-  Heap& heap = heaps_[spans_[id].heap];
-  Source& source = sources_[spans_[id].segment];
+Span* CachingAllocator::map_front(Span* span, Bytes size) {
+  Heap& heap = heap_of(span);
   const Bytes page = config_.page(heap.small);
-  const VirtualAddress address = spans_[id].address;
-  size = std::min(round_up(size, page), spans_[id].size);
-  const std::size_t first = (address - source.segment.address) / page;
-  const std::size_t count = size / page;
+  const VirtualAddress address = span->address;
+  size = std::min(round_up(size, page), span->size);
 
-  source.pages.resize(std::max(source.pages.size(), first + count));
-  for (std::size_t i = 0; i < count; ++i) {
+  std::vector<Handle> handles;
+  while (handles.size() < size / page) {
     const auto handle = driver_.create(page);
     if (!handle) {
-      for (std::size_t made = 0; made < i; ++made) driver_.release(source.pages[first + made]);
-      return no_span;
+      for (const Handle made : handles) driver_.release(made);
+      return nullptr;
     }
-    source.pages[first + i] = *handle;
+    handles.push_back(*handle);
   }
-  for (std::size_t i = 0; i < count; ++i) driver_.map(address + page * i, page, source.pages[first + i]);
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    driver_.map(address + page * i, page, handles[i]);
+    pages_[address + page * i] = handles[i];
+  }
   driver_.set_access(address, size);
   reserved_ += size;
 
   heap.unmapped.erase(address);
-  if (size < spans_[id].size) heap.unmapped[address + size] = spans_.split(id, size);
-  return heap.free.insert_merged(spans_, id);
+  if (size < span->size) heap.unmapped[address + size] = spans_.split(span, size);
+  return heap.free.insert_merged(spans_, span);
 }
 
 /// Unmaps the whole pages inside a free span, and returns the range if nothing of it is left.
-void CachingAllocator::unmap_inside(SpanId id) {
-  Heap& heap = heaps_[spans_[id].heap];
-  const Source& source = sources_[spans_[id].segment];
+void CachingAllocator::unmap_inside(Span* span) {
+  Heap& heap = heap_of(span);
+  const Source& source = source_of(span);
   const Bytes page = config_.page(heap.small);
   const VirtualAddress base = source.segment.address;
-  const VirtualAddress begin = base + round_up(spans_[id].address - base, page);
-  const VirtualAddress end = base + round_down(spans_[id].end() - base, page);
+  const VirtualAddress begin = base + round_up(span->address - base, page);
+  const VirtualAddress end = base + round_down(span->end() - base, page);
   if (begin >= end) return;
 
   driver_.sync(heap.stream);
   for (VirtualAddress address = begin; address < end; address += page) {
     driver_.unmap(address, page);
-    driver_.release(source.pages[(address - base) / page]);
+    driver_.release(pages_.extract(address).mapped());
   }
   reserved_ -= end - begin;
 
-  heap.free.erase(spans_, id);
-  if (const SpanId head = id; spans_[head].address < begin) {
-    id = spans_.split(head, begin - spans_[head].address);
-    heap.free.insert(spans_, head);
+  heap.free.erase(span);
+  if (Span* const head = span; head->address < begin) {
+    span = spans_.split(head, begin - head->address);
+    heap.free.insert(head);
   }
-  if (end < spans_[id].end()) heap.free.insert(spans_, spans_.split(id, end - begin));
-  spans_[id].state = SpanState::unmapped;
-  if (spans_[spans_[id].after].state == SpanState::unmapped) {
+  if (end < span->end()) heap.free.insert(spans_.split(span, end - begin));
+  span->state = SpanState::unmapped;
+  if (span->after->state == SpanState::unmapped) {
     heap.unmapped.erase(end);
-    spans_.absorb_next(id);
+    spans_.absorb_next(span);
   }
-  if (const SpanId before = spans_[id].before; spans_[before].state == SpanState::unmapped) {
-    spans_.absorb_next(before);
-    id = before;
-  }
-  heap.unmapped[spans_[id].address] = id;
+  if (span->before->state == SpanState::unmapped) spans_.absorb_next(span = span->before);
+  heap.unmapped[span->address] = span;
 
-  if (spans_[id].is_whole_segment()) {
+  if (span->is_whole_segment()) {
     heap.unmapped.erase(base);
     driver_.unreserve(base, source.segment.size);
-    remove_source(id);
+    remove_source(span);
   }
 }
 

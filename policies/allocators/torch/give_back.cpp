@@ -5,24 +5,24 @@
 
 namespace mapsim::torch {
 
-void CachingAllocator::free_segment(SpanId id) {
-  driver_.free(sources_[spans_[id].segment].segment);
-  heaps_[spans_[id].heap].free.erase(spans_, id);
-  remove_source(id);
+void CachingAllocator::free_segment(Span* span) {
+  driver_.free(source_of(span).segment);
+  heap_of(span).free.erase(span);
+  remove_source(span);
 }
 
-void CachingAllocator::empty_heaps(const std::map<Stream, HeapId>& heaps) {
-  std::vector<SpanId> to_unmap;
+void CachingAllocator::empty_heaps(const HeapsByStream& heaps) {
+  std::vector<Span*> to_unmap;
   for (const auto& [stream, heap] : heaps) {
-    for (const SpanId id : heaps_[heap].free.list(spans_, small_segment)) {
-      if (is_expandable(id)) {
-        to_unmap.push_back(id);
-      } else if (spans_[id].is_whole_segment()) {
-        free_segment(id);
+    for (Span* span : heap->free.list(small_segment)) {
+      if (is_expandable(span)) {
+        to_unmap.push_back(span);
+      } else if (span->is_whole_segment()) {
+        free_segment(span);
       }
     }
   }
-  for (const SpanId id : to_unmap) unmap_inside(id);
+  for (Span* span : to_unmap) unmap_inside(span);
 }
 
 void CachingAllocator::empty_cache() {
@@ -36,46 +36,48 @@ void CachingAllocator::empty_cache() {
 }
 
 /// Frees the smallest oversize block that is large enough alone, or else the largest ones until they add up.
-bool CachingAllocator::free_oversize_blocks(const Heap& heap, Bytes size) {
+bool CachingAllocator::free_oversize_blocks(Heap& heap, Bytes size) {
   if (config_.max_split == no_limit) return false;
   const Bytes wanted = std::max(size, config_.max_split);
   // Only with expandable segments switched on in mid-run can an oversize block be part of a segment.
-  const auto can_free = [&](SpanId id) { return !is_expandable(id) && spans_[id].is_whole_segment(); };
-  if (const SpanId id = heap.free.tightest(spans_, wanted); id != no_span && can_free(id)) {
-    free_segment(id);
+  const auto can_free = [&](const Span* span) { return !is_expandable(span) && span->is_whole_segment(); };
+  if (Span* span = heap.free.tightest(wanted); span != nullptr && can_free(span)) {
+    free_segment(span);
     return true;
   }
   Bytes freed;
-  const std::vector<SpanId> oversize = heap.free.list(spans_, config_.max_split);
-  for (auto id = oversize.rbegin(); id != oversize.rend() && freed < wanted; ++id) {
-    if (spans_[*id].size >= wanted || !can_free(*id)) continue;
-    freed += spans_[*id].size;
-    free_segment(*id);
+  const std::vector<Span*> oversize = heap.free.list(config_.max_split);
+  for (auto span = oversize.rbegin(); span != oversize.rend() && freed < wanted; ++span) {
+    if ((*span)->size >= wanted || !can_free(*span)) continue;
+    freed += (*span)->size;
+    free_segment(*span);
   }
   return freed >= wanted;
 }
+
+void CachingAllocator::note_release(const Span* span) { source_of(span).idle_since = searches_; }
 
 /// Each round frees all idle large segments of at least the mean age, even past the target.
 void CachingAllocator::collect_garbage() {
   const Bytes target{static_cast<std::uint64_t>(config_.garbage_threshold * static_cast<double>(allowed_.count))};
   if (reserved_ <= target) return;
 
-  std::vector<SpanId> idle;
+  std::vector<Span*> idle;
   for (const auto& [stream, heap] : pools_[Pool::ordinary].large) {
-    for (const SpanId id : heaps_[heap].free.list(spans_)) {
-      if (spans_[id].is_whole_segment() && !is_expandable(id)) idle.push_back(id);
+    for (Span* span : heap->free.list()) {
+      if (span->is_whole_segment() && !is_expandable(span)) idle.push_back(span);
     }
   }
-  const auto age = [&](SpanId id) -> std::uint64_t { return searches_ - spans_[id].stamp; };
+  const auto age = [&](const Span* span) { return searches_ - source_of(span).idle_since; };
   while (reserved_ > target && !idle.empty()) {
     std::uint64_t total_age = 0;
-    for (const SpanId id : idle) total_age += age(id);
-    std::vector<SpanId> younger;
-    for (const SpanId id : idle) {
-      if (age(id) * idle.size() >= total_age) {
-        free_segment(id);
+    for (const Span* span : idle) total_age += age(span);
+    std::vector<Span*> younger;
+    for (Span* span : idle) {
+      if (age(span) * idle.size() >= total_age) {
+        free_segment(span);
       } else {
-        younger.push_back(id);
+        younger.push_back(span);
       }
     }
     idle = std::move(younger);
