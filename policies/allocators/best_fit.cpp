@@ -42,13 +42,16 @@ class BestFit final : public Allocator {
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const override {
     std::vector<FreeBlock> blocks;
     for (const auto& [heap, holes] : heaps_) {
-      for (const Span* span : holes.list()) blocks.push_back({span->address, span->size, stream_of(heap), pool_of(heap)});
+      for (const Span* span : holes.list())
+        blocks.push_back({span->address, span->size, stream_of(heap), pool_of(heap)});
     }
     return blocks;
   }
 
  private:
-  static std::uint32_t heap_of(const Request& request) { return index_of(request.pool) << 16U | index_of(request.stream); }
+  static std::uint32_t heap_of(const Request& request) {
+    return index_of(request.pool) << 16U | index_of(request.stream);
+  }
   static Pool pool_of(std::uint32_t heap) { return static_cast<Pool>(heap >> 16U); }
   static Stream stream_of(std::uint32_t heap) { return static_cast<Stream>(heap & 0xFFFFU); }
 

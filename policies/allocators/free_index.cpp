@@ -44,8 +44,11 @@ void FreeIndex::drop_landmark(Span* span) {
 
 std::vector<Span*> FreeIndex::list(Bytes size) const {
   std::vector<Span*> spans;
-  for (Span* span = first_from(class_of(size)); span != nullptr; span = next(span)) {
+  for (Span* span = first_from(class_of(size)); span != nullptr; span = next_linked(span)) {
     if (span->size >= size) spans.push_back(span);
+  }
+  if (newest_ != &nothing_ && newest_->size >= size) {
+    spans.insert(std::ranges::lower_bound(spans, key_of(newest_), {}, key_of), newest_);
   }
   return spans;
 }

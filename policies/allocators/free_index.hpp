@@ -1,8 +1,10 @@
 // An ordered set of free spans, by size and then by rank: an exact best fit, nearly always in constant time.
 //
-// Sizes fall into classes, 64 to each doubling, and a two-level bitmap finds the next class that holds anything. A class
-// is a sorted ring. Most hold a span or two, and most spans join at an end. A walk that proves long leaves landmarks in
-// a tree, from which later walks start, so thousands of spans of one size cost only a logarithm.
+// Sizes fall into classes, 64 to each doubling, and a two-level bitmap finds the next class that holds anything. A
+// class is a sorted ring. Most hold a span or two, and most spans join at an end. A walk that proves long leaves
+// landmarks in a tree, from which later walks start, so thousands of spans of one size cost only a logarithm.
+//
+// The newest span waits outside the rings until another comes, because it is often the next to be taken.
 #pragma once
 
 #include <array>
@@ -22,49 +24,34 @@ class FreeIndex {
   FreeIndex& operator=(const FreeIndex&) = delete;
 
   void insert(Span* span) {
-    const std::uint32_t size_class = class_of(span->size);
-    if (size_class >= class_count_) [[unlikely]] {
-      grow(size_class);
-    }
-    Link* const ring = &rings_[size_class];
-    Link* next = ring->next;
-    if (next != ring && key_of(next) < key_of(span)) next = place_behind_first(ring, key_of(span));
-    Link* const previous = next->previous;
-    span->next = next;
-    span->previous = previous;
-    previous->next = span;
-    next->previous = span;
-    span->size_class = static_cast<std::uint16_t>(size_class);
-    rows_[size_class / 64] |= bit(size_class % 64);
-    used_rows_ |= bit(size_class / 64);
+    if (newest_ != &nothing_) link(newest_);
+    newest_ = span;
   }
 
   void erase(Span* span) {
-    if (span->is_landmark) [[unlikely]] {
-      drop_landmark(span);
+    if (span == newest_) {
+      newest_ = &nothing_;
+    } else {
+      unlink(span);
     }
-    Link* const next = span->next;
-    Link* const previous = span->previous;
-    previous->next = next;
-    next->previous = previous;
-    // Whether the ring is now empty is hard to predict, so it is not branched on.
-    const std::uint32_t size_class = span->size_class;
-    const std::uint64_t row = rows_[size_class / 64] ^= static_cast<std::uint64_t>(next == previous) << (size_class % 64);
-    used_rows_ ^= static_cast<std::uint64_t>(row == 0) << (size_class / 64);
   }
 
-  /// The first span of at least `size`, or null.
+  /// The first span of at least `size`, which is not 0; or null.
   [[nodiscard]] Span* tightest(Bytes size) {
-    Span* const first = first_from(class_of(size));
-    if (first == nullptr || first->size >= size) [[likely]] {
-      return first;
+    Span* best = first_from(class_of(size));
+    if (best == nullptr || best->size < size) [[unlikely]] {
+      if (best != nullptr) best = tightest_behind(best, size);
+      if (best == nullptr) return newest_->size >= size ? newest_ : nullptr;
     }
-    return tightest_behind(first, size);
+    // A span that is too small wraps round to a huge excess, so one comparison does for two.
+    const auto excess = [&](const Span* span) { return Key{(span->size - size).count} << 64U | span->rank; };
+    return excess(newest_) < excess(best) ? newest_ : best;
   }
 
   /// The span after `span` in order, or null.
-  [[nodiscard]] Span* next(const Span* span) const {
-    return span->next == &rings_[span->size_class] ? first_from(span->size_class + 1U) : static_cast<Span*>(span->next);
+  [[nodiscard]] Span* next(const Span* span) {
+    insert(&nothing_);
+    return next_linked(span);
   }
 
   /// All spans of at least `size`, in order.
@@ -96,10 +83,48 @@ class FreeIndex {
 
   static constexpr std::uint64_t bit(std::uint32_t index) { return std::uint64_t{1} << index; }
 
-  /// The exponent and the first six bits of the size as a floating-point number, counted from 256.
+  /// Like a floating-point number: the place of the highest bit, and the six bits after it.
   static std::uint32_t class_of(Bytes size) {
-    const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(static_cast<std::int64_t>(size.count + 256)));
-    return static_cast<std::uint32_t>(bits >> 46U) - (1023 + 8) * 64;
+    const std::uint64_t bytes = size.count + 256;
+    const auto top = static_cast<std::uint32_t>(63 ^ __builtin_clzll(bytes));
+    return top * 64 + static_cast<std::uint32_t>(bytes >> (top - 6)) - 9 * 64;
+  }
+
+  void link(Span* span) {
+    const std::uint32_t size_class = class_of(span->size);
+    if (size_class >= class_count_) [[unlikely]] {
+      grow(size_class);
+    }
+    Link* const ring = &rings_[size_class];
+    Link* next = ring->next;
+    if (next != ring && key_of(next) < key_of(span)) next = place_behind_first(ring, key_of(span));
+    Link* const previous = next->previous;
+    span->next = next;
+    span->previous = previous;
+    previous->next = span;
+    next->previous = span;
+    span->size_class = static_cast<std::uint16_t>(size_class);
+    rows_[size_class / 64] |= bit(size_class % 64);
+    used_rows_ |= bit(size_class / 64);
+  }
+
+  void unlink(Span* span) {
+    if (span->is_landmark) [[unlikely]] {
+      drop_landmark(span);
+    }
+    Link* const next = span->next;
+    Link* const previous = span->previous;
+    previous->next = next;
+    next->previous = previous;
+    // Whether the ring is now empty is hard to predict, so it is not branched on.
+    const std::uint32_t size_class = span->size_class;
+    const std::uint64_t row = rows_[size_class / 64] ^= static_cast<std::uint64_t>(next == previous)
+                                                        << (size_class % 64);
+    used_rows_ ^= static_cast<std::uint64_t>(row == 0) << (size_class / 64);
+  }
+
+  [[nodiscard]] Span* next_linked(const Span* span) const {
+    return span->next == &rings_[span->size_class] ? first_from(span->size_class + 1U) : static_cast<Span*>(span->next);
   }
 
   [[nodiscard]] Span* first_from(std::uint32_t size_class) const {
@@ -122,11 +147,13 @@ class FreeIndex {
   void drop_landmark(Span* span);
   void grow(std::uint32_t size_class);
 
+  Span* newest_ = &nothing_;
   std::vector<Link> rings_;  // By class, as far as the largest so far needs.
   std::uint32_t class_count_ = 0;
   std::uint64_t used_rows_ = 0;
   std::array<std::uint64_t, 56> rows_{};  // Enough for any size below 2^63.
   std::map<Key, Span*> landmarks_;
+  Span nothing_;  // It has no size, so it never fits.
 };
 
 }  // namespace mapsim

@@ -37,7 +37,9 @@ struct alignas(64) Span : Link {
   std::uint16_t size_class = 0;
 
   [[nodiscard]] VirtualAddress end() const { return address + size; }
-  [[nodiscard]] bool is_whole_segment() const { return before->state == SpanState::edge && after->state == SpanState::edge; }
+  [[nodiscard]] bool is_whole_segment() const {
+    return before->state == SpanState::edge && after->state == SpanState::edge;
+  }
 
   /// For a Block.
   [[nodiscard]] std::uint64_t token() { return std::bit_cast<std::uint64_t>(this); }

@@ -95,7 +95,8 @@ class Unpickler {
   Value decimal(std::string_view text) {
     const bool negative = text.starts_with('-');
     if (text.ends_with('L')) text.remove_suffix(1);
-    if (const auto whole = parse_whole(text.substr(negative ? 1 : 0))) return document_.add_integer(negative ? 0 - *whole : *whole);
+    if (const auto whole = parse_whole(text.substr(negative ? 1 : 0)))
+      return document_.add_integer(negative ? 0 - *whole : *whole);
     if (const auto real = parse_real(text)) return document_.add_real(*real);
     corrupt(in_quotes(text) + " is not a number");
   }
@@ -304,7 +305,9 @@ bool starts_like_a_pickle(std::string_view head) {
   }
   // Protocols 0 and 1 start an object with c, a line each for its module and its class, and a mark or a memo.
   const auto word_end = [&](std::size_t from) {
-    while (from < head.size() && (std::isalnum(static_cast<unsigned char>(head[from])) != 0 || head[from] == '_' || head[from] == '.')) ++from;
+    while (from < head.size() &&
+           (std::isalnum(static_cast<unsigned char>(head[from])) != 0 || head[from] == '_' || head[from] == '.'))
+      ++from;
     return head.substr(from).starts_with('\n') ? from + 1 : head.size();
   };
   const std::string_view rest = head.substr(word_end(word_end(0)));

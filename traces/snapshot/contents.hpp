@@ -41,6 +41,7 @@ struct Entry {
   bool names_pool = false;
   Action action{};
 
+  [[nodiscard]] bool requests() const { return action == Action::alloc || action == Action::oom; }
   [[nodiscard]] bool grows() const { return action == Action::segment_alloc || action == Action::segment_map; }
   [[nodiscard]] bool releases() const { return action == Action::segment_free || action == Action::segment_unmap; }
 };

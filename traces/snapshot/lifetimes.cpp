@@ -36,7 +36,8 @@ class Matcher {
     for (Lifetime& life : lifetimes_) {
       if (life.requested == nowhere) continue;
       const StackId completer = life.freed == nowhere ? StackId::none : history[life.freed].stack;
-      life.is_delayed = life.freed != life.requested + 1 || (completer != StackId::none && completer != history[life.requested].stack);
+      life.is_delayed = life.freed != life.requested + 1 ||
+                        (completer != StackId::none && completer != history[life.requested].stack);
     }
     std::erase_if(lifetimes_, [](const Lifetime& life) { return life.size == 0_B; });
     const auto born =

@@ -23,7 +23,7 @@ std::vector<bool> find_retries(const std::vector<Entry>& history, const std::vec
   bool retried = false;
   for (std::size_t i = history.size(); i-- > 0;) {
     const Entry& entry = history[i];
-    if (entry.action == Action::alloc || entry.action == Action::oom) {
+    if (entry.requests()) {
       request = &entry;
       missed = retried = entry.action == Action::oom;
     } else if (request == nullptr || entry.action == Action::other) {
@@ -80,7 +80,7 @@ class Splitter {
       const Entry& entry = history[i];
       if (entry.grows() || entry.releases()) {
         change_segments(i, in_retry[i]);
-      } else if (entry.action == Action::oom || entry.action == Action::alloc) {
+      } else if (entry.requests()) {
         request(i, lifetime_at[i]);
       } else if (in_retry[i]) {
         waited_for_.emplace_back(i, lifetime_at[i]);
@@ -119,6 +119,12 @@ class Splitter {
     }
   }
 
+  const Entry& next_request(std::size_t i) {
+    next_request_ = std::max(next_request_, i);
+    while (!device_.history[next_request_].requests()) ++next_request_;
+    return device_.history[next_request_];
+  }
+
   void change_segments(std::uint32_t i, bool in_retry) {
     const Entry& entry = device_.history[i];
     const auto action = static_cast<SegmentAction>(index_of(entry.action) - index_of(Action::segment_alloc));
@@ -127,7 +133,9 @@ class Splitter {
     if (entry.grows()) return;
 
     const bool continues = !in_retry && !trace_.events.empty() && trace_.events.back().op == Op::empty_cache;
-    if (entry.pool != Pool::ordinary && !std::exchange(pool_released_[index_of(entry.pool)], true)) {
+    const bool makes_room_for_itself = in_retry && next_request(i).pool == entry.pool;  // By max_split_size_mb.
+    if (entry.pool != Pool::ordinary && !makes_room_for_itself &&
+        !std::exchange(pool_released_[index_of(entry.pool)], true)) {
       // Only a pool that nobody holds gives memory back, so the program let go of it before this call.
       add(i, Op::release_pool, Stream::any, index_of(entry.pool));
       if (continues) move_before_empty_cache();
@@ -179,6 +187,7 @@ class Splitter {
   std::vector<std::uint32_t> buffer_of_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> waited_for_;  // Entry and lifetime.
   std::vector<std::uint8_t> pool_released_ = std::vector<std::uint8_t>(device_.pools.size());
+  std::size_t next_request_ = 0;
   std::size_t attached_ = 0;  // Segment events from here on wait for the event that they serve.
 };
 

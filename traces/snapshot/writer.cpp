@@ -152,7 +152,8 @@ class RunWriter {
   }
 
   void write_settled(std::size_t due, Call call = Call::ordinary) {
-    for (; settled_ < due; ++settled_) write_block_entry("free_completed", trace_.settled[settled_].buffer, stack_here(), call);
+    for (; settled_ < due; ++settled_)
+      write_block_entry("free_completed", trace_.settled[settled_].buffer, stack_here(), call);
   }
 
   [[nodiscard]] std::span<const SegmentEvent> changes_here() const {

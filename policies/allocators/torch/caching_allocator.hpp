@@ -80,7 +80,7 @@ class CachingAllocator : public Allocator {
   void collect_garbage();
 
   // expandable.cpp
-  Span* spare_growing_end(const Heap& heap, Span* span);
+  Span* spare_growing_end(Heap& heap, Span* span);
   Bytes range_size(bool small);
   Span* reserve_range(Heap& heap, Bytes size, std::optional<VirtualAddress> hint);
   Span* find_room(Heap& heap, Bytes size);

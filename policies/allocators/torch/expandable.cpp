@@ -8,7 +8,7 @@ namespace mapsim::torch {
 
 /// A free span counts as large as it could grow, so the one at the growing end is passed over while the next in order
 /// is smaller by that measure. This is a local walk, not a search for the minimum.
-Span* CachingAllocator::spare_growing_end(const Heap& heap, Span* span) {
+Span* CachingAllocator::spare_growing_end(Heap& heap, Span* span) {
   if (!heap.grows_by_pages) {  // The setting was switched off after these ranges were made.
     while (span != nullptr && is_expandable(span)) span = heap.free.next(span);
     return span;
@@ -39,7 +39,8 @@ Span* CachingAllocator::find_room(Heap& heap, Bytes size) {
   for (const auto& [address, gap] : heap.unmapped) {
     Span* const start = gap->before->state == SpanState::free ? gap->before : gap;
     Bytes room;
-    for (const Span* span = start; span->state == SpanState::free || span->state == SpanState::unmapped; span = span->after) {
+    for (const Span* span = start; span->state == SpanState::free || span->state == SpanState::unmapped;
+         span = span->after) {
       room += span->size;
       if (room >= size) return start;
     }
