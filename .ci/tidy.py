@@ -27,9 +27,9 @@ def units(build: Path) -> list[Path]:
     groups: dict[str, list[Path]] = {}
     for name in subprocess.run(listing, cwd=ROOT, capture_output=True, text=True, check=True).stdout.split():
         path = Path(name)
-        group = (
-            "tests" if name.endswith("_test.cpp") else name if path.parts[0] in ("tests", "examples") else path.parent
-        )
+        # Each policy is a world of its own, and may use the same names as another.
+        alone = path.parts[0] in ("tests", "examples") or (path.parts[0] == "policies" and len(path.parts) == 3)
+        group = "tests" if name.endswith("_test.cpp") else name if alone else path.parent
         groups.setdefault(str(group).replace("/", "-"), []).append(ROOT / path)
     (build / "tidy").mkdir(exist_ok=True)
     for group, sources in groups.items():

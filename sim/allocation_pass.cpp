@@ -20,7 +20,8 @@ class Pass {
         allocator_{Registry<Allocator>::global().find(settings.spec().name).make(driver_, settings)},
         live_(trace.slots) {
     if (Observed) driver_.log_to(&log_);
-    for (std::uint16_t i = 1; i < trace.pools.size(); ++i) allocator_->open_pool(Pool{i}, trace.pools[i].options);
+    for (std::size_t i = 1; i < trace.pools.size(); ++i)
+      allocator_->open_pool(static_cast<Pool>(i), trace.pools[i].options);
     result_.allocator = settings.spec().text();
     result_.capacity = options.driver.capacity;
   }

@@ -64,8 +64,8 @@ Settings recorded_settings(const Run& run, std::vector<std::string>& notes) {
     spec.set(key, value);
     if (accepts(spec)) continue;
     spec.erase(key);
-    notes.push_back(
-        fmt::format("the recorded setting {} is not modelled, and is left out", in_quotes(key + ":" + value)));
+    notes.push_back(fmt::format("the recorded setting {} is not modelled, and is left out",
+                                in_quotes(fmt::format("{}:{}", key, value))));
   }
   return allocator_settings(spec);
 }
