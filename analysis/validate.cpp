@@ -82,7 +82,7 @@ class Validator {
         break;
     }
 
-    Validation best = std::move(best_).value();
+    Validation best = present(std::move(best_));
     best.allocations = static_cast<std::uint64_t>(std::ranges::count_if(run_.trace.events, [](const Event& event) {
       return event.op == Op::alloc && event.route == Route::allocator;
     }));
@@ -159,7 +159,7 @@ class Validator {
              .first_difference =
                  recording_.contradictions.empty() ? comparison.first_difference() : contradiction(comparison)};
     if (start.tails() + start.orderings() == 0) return;
-    best_->notes.push_back(
+    present(best_).notes.push_back(
         fmt::format("the state at the start is not all in the file: {} and {} were read from where later blocks landed",
                     counted(start.tails(), "unsplit tail"), counted(start.orderings(), "age difference")));
   }
@@ -209,8 +209,8 @@ std::optional<std::string> why_not_validate(const Run& run) {
 }
 
 Validation validate(const Run& run, const Symbols& symbols, const ValidateOptions& options) {
-  if (const auto reason = why_not_validate(run); reason || !run.recording) throw InputError{reason.value_or("")};
-  return Validator{run, *run.recording, symbols, options}.run();
+  if (const auto reason = why_not_validate(run)) throw InputError{*reason};
+  return Validator{run, present(run.recording), symbols, options}.run();
 }
 
 }  // namespace mapsim

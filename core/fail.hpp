@@ -15,6 +15,13 @@ template <class... Args>
   throw InputError{fmt::format(message, std::forward<Args>(args)...)};
 }
 
+/// The value of an optional that the caller knows to have one.
+template <class Optional>
+decltype(auto) present(Optional&& optional) {
+  if (!optional) throw ContractError{"a value that must be there is missing"};
+  return *std::forward<Optional>(optional);
+}
+
 /// An InputError whose message already starts with the file's name.
 class PlacedError : public InputError {
  public:

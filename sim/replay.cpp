@@ -89,7 +89,7 @@ Result replay(const Run& run, const ReplayOptions& options) {
 
   std::optional<Result> adopted = pass.start != nullptr ? run_pass(run.trace, settings, pass) : std::nullopt;
   const bool had_start = std::exchange(pass.start, nullptr) != nullptr;
-  Result result = adopted ? std::move(*adopted) : run_pass(run.trace, settings, pass).value();
+  Result result = adopted ? std::move(*adopted) : present(run_pass(run.trace, settings, pass));
   if (!adopted && (run.trace.live_at_start != 0 || had_start)) {
     notes.push_back(
         fmt::format("{}the blocks live at the start ({}) are allocated first, into an empty allocator",

@@ -1,5 +1,6 @@
 #include "analysis/validate.hpp"
 
+#include "core/fail.hpp"
 #include "sim/record.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/files.hpp"
@@ -36,15 +37,14 @@ TEST_CASE("a simulated run validates, also after a trip through a snapshot") {
 
 TEST_CASE("validate names the first event whose address, refusal or reserved size differs") {
   Run run = recorded(run_of("a=2 b=2 -a c=30 d=2"), "torch");
-  REQUIRE(run.recording);
-  if (!run.recording) return;
+  Recording& recording = present(run.recording);
   SECTION("an address") {
-    run.recording->addresses[3] += 4_MiB;
+    recording.addresses[3] += 4_MiB;
     CHECK_THAT(difference_in(run), Contains("4: the request for 2.00 MiB is at"));
     CHECK(validate(run, {}).exact_addresses == 3);
   }
   SECTION("a segment's size") {
-    run.recording->segment_events[1].size += 2_MiB;
+    recording.segment_events[1].size += 2_MiB;
     CHECK_THAT(difference_in(run), Contains("3: 54,525,952 bytes are reserved in the recording, but 52,428,800"));
   }
   SECTION("a refusal of a request that the cache could serve") {

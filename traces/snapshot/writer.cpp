@@ -66,14 +66,14 @@ class FrameWriter {
 class RunWriter {
  public:
   RunWriter(Pickler& out, FrameWriter& frames, const Run& run)
-      : out_{out}, frames_{frames}, run_{run}, trace_{run.trace}, recording_{run.recording.value()} {}
+      : out_{out}, frames_{frames}, run_{run}, trace_{run.trace}, recording_{present(run.recording)} {}
 
   void write_segments(std::size_t& count) {
     for (const Event& event : trace_.events) {
       if (event.op == Op::free && event.route == Route::later) held_.insert(event.subject);
     }
     for (const Settled& settled : trace_.settled) held_.erase(settled.buffer);
-    for (const LayoutSegment& segment : recording_.end.value()) {
+    for (const LayoutSegment& segment : present(recording_.end)) {
       write_segment(segment);
       out_.after_item(++count);
     }
@@ -251,7 +251,7 @@ void write(const Symbols& symbols, std::span<const Run* const> runs, Output& out
     out.end_list();
   }
   out.end_list();
-  write_settings(out, runs.front()->recording.value());
+  write_settings(out, present(runs.front()->recording));
   write_annotations(out, symbols, runs);
   out.end_dict().finish();
 }
