@@ -19,7 +19,7 @@ std::vector<std::string> missing_parts(const Run& run) {
     parts.emplace_back("stacks");
   }
   if (trace.times.empty()) parts.emplace_back("times");
-  if (trace.kernels.empty()) parts.emplace_back("kernels");
+  if (trace.launches == 0) parts.emplace_back("kernels");
   if (trace.accesses.empty()) parts.emplace_back("accesses");
   return parts;
 }

@@ -78,7 +78,8 @@ class Validator {
     for (const Spec& release : releases_of(spec)) {
       const Settings settings = allocator_settings(release);
       if (attempt(settings, options_.card_size)) break;
-      if (!options_.card_size && std::ranges::any_of(card_sizes(), [&](Bytes size) { return attempt(settings, size); }))
+      if (!options_.card_size &&
+          std::ranges::any_of(card_sizes(settings), [&](Bytes size) { return attempt(settings, size); }))
         break;
     }
 
@@ -95,11 +96,11 @@ class Validator {
  private:
   /// A recording does not give the card's size, which matters only once an expandable range is full. A range is 9/8 of
   /// the card, and ranges mostly lie end to end.
-  [[nodiscard]] std::vector<Bytes> card_sizes() const {
+  [[nodiscard]] std::vector<Bytes> card_sizes(const Settings& settings) const {
     std::vector<Bytes> sizes;
     if (!used_card_size_) return sizes;
     if (spacing_) sizes.insert(sizes.end(), {*spacing_ / 9 * 8, (*spacing_ - std::min(*spacing_, 20_MiB)) / 9 * 8});
-    if (const auto implied = implied_capacity(run_)) sizes.insert(sizes.begin(), *implied);
+    if (const auto implied = implied_capacity(run_, settings)) sizes.insert(sizes.begin(), *implied);
     return sizes;
   }
 
@@ -199,6 +200,9 @@ class Validator {
 std::optional<std::string> why_not_validate(const Run& run) {
   if (!run.recording) {
     return "it holds requests but no recorded addresses to compare with; validate a PyTorch snapshot, or use replay";
+  }
+  if (run.recording->at_driver_level) {
+    return "its requests went straight to the driver, so there is no allocator to predict; use replay for a what-if";
   }
   const auto is_request = [](const Event& event) { return event.op == Op::alloc || event.op == Op::attempt; };
   if (std::ranges::any_of(run.trace.events, is_request)) return std::nullopt;

@@ -32,6 +32,13 @@ Exit convert(const Arguments& arguments) {
     notes.push_back(fmt::format("only device {} is written; choose another with --device", device_name(chosen.device)));
   }
 
+  if (chosen.recording && !traits.keeps_recording) {
+    const auto capacity = implied_capacity(chosen, recorded_settings(chosen, notes));
+    notes.push_back(fmt::format("this format holds requests only; to replay them as recorded, give --allocator {}{}",
+                                chosen.recording->allocator,
+                                capacity ? fmt::format(" --capacity {}", capacity->count) : ""));
+  }
+
   std::deque<RecordedReplay> simulated;
   std::vector<const Run*> runs;
   std::uint64_t events = 0;

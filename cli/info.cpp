@@ -14,7 +14,7 @@ Json::Members members_of(const Run& run) {
           {"events", trace.events.size()},
           {"allocations", trace.allocations},
           {"peak_requested", trace.peak_requested},
-          {"kernels", trace.kernels.size()},
+          {"kernels", trace.launches},
           {"streams", trace.streams.size()},
           {"private_pools", trace.pools.size() - 1},
           {"live_at_start", trace.live_at_start},
@@ -47,12 +47,11 @@ void print_table(const std::string& path, const TraceFile& file, const Run& chos
                "peak reserved", "out of memory"});
   for (const Run& run : file.runs) {
     const auto oom = recorded_oom(run);
-    devices.add({device_name(run.device) + (&run == &chosen && file.runs.size() > 1 ? " (chosen)" : ""),
-                 with_commas(run.trace.events.size()), with_commas(run.trace.allocations),
-                 with_commas(run.trace.live_at_start), with_commas(run.trace.streams.size()),
-                 with_commas(run.trace.kernels.size()), format_size(run.trace.peak_requested),
-                 run.recording ? format_size(run.recording->peak_reserved()) : "-",
-                 run.recording ? describe(oom) : "-"});
+    devices.add(
+        {device_name(run.device) + (&run == &chosen && file.runs.size() > 1 ? " (chosen)" : ""),
+         with_commas(run.trace.events.size()), with_commas(run.trace.allocations), with_commas(run.trace.live_at_start),
+         with_commas(run.trace.streams.size()), with_commas(run.trace.launches), format_size(run.trace.peak_requested),
+         run.recording ? format_size(run.recording->peak_reserved()) : "-", run.recording ? describe(oom) : "-"});
   }
   fmt::print("{}\n{}", about.text(), devices.text());
 }

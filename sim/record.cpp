@@ -101,10 +101,11 @@ class Recorder {
  public:
   Recorder(const Run& source, std::span<const LogEntry> log)
       : source_{source.trace}, log_{log}, tracker_{source.trace} {
-    run_ = {.process = source.process, .device = source.device, .trace = source.trace};
+    run_ = {.process = source.process, .rank = source.rank, .device = source.device, .trace = source.trace};
     trace_.events.clear();
     trace_.times.clear();
     trace_.stacks.clear();
+    trace_.threads.clear();
     recording_.addresses.resize(source_.buffers.size());
   }
 
@@ -148,6 +149,7 @@ class Recorder {
     trace_.events.push_back(event);
     if (!source_.times.empty()) trace_.times.push_back(source_.times[event_]);
     if (!source_.stacks.empty()) trace_.stacks.push_back(source_.stacks[event_]);
+    if (!source_.threads.empty()) trace_.threads.push_back(source_.threads[event_]);
   }
 
   void add_change(SegmentEvent change) {

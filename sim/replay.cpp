@@ -18,6 +18,23 @@ const Layout* start_for(const Run& run, const Settings& settings) {
   return same ? &run.recording->start : nullptr;
 }
 
+/// What the driver held at `event` for requests that went straight to it.
+Bytes held_outside_segments(const Run& run, std::size_t event) {
+  const auto footprint = [&](std::uint32_t index) {
+    const Buffer& buffer = run.trace.buffers[index];
+    const bool went_straight = buffer.route() == Route::driver ||
+                               (buffer.route() == Route::allocator && present(run.recording).at_driver_level);
+    return went_straight ? malloc_footprint(buffer.size) : 0_B;
+  };
+  Bytes held;
+  for (std::uint32_t buffer = 0; buffer < run.trace.live_at_start; ++buffer) held += footprint(buffer);
+  for (const Event& past : std::span{run.trace.events}.first(event)) {
+    if (past.op == Op::alloc) held += footprint(past.subject);
+    if (past.op == Op::free) held -= footprint(past.subject);
+  }
+  return held;
+}
+
 void note_capacity(const Run& run, const ReplayOptions& options, Result& result) {
   if (!run.recording || options.capacity) return;
   if (result.capacity) {
@@ -70,14 +87,17 @@ Settings recorded_settings(const Run& run, std::vector<std::string>& notes) {
   return allocator_settings(spec);
 }
 
-std::optional<Bytes> implied_capacity(const Run& run) {
+std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator) {
   if (!run.recording || run.recording->failures.empty()) return std::nullopt;
   const Failure& failure = run.recording->failures.front();
   const Bytes size = run.trace.buffers[run.trace.events[failure.event].subject].size;
   // With room to spare on the card, it was a memory fraction that refused. The limit then lay below the request.
-  const bool card_had_room = failure.device_free >= round_up(size, 20_MiB) + 2_MiB;
+  // An allocator that is given the fraction applies it itself.
+  const bool card_had_room =
+      failure.device_free >= round_up(size, 20_MiB) + 2_MiB && !allocator.spec().has("per_process_memory_fraction");
   const Bytes left = card_had_room ? round_down(size - std::min(size, 1_B), 2_MiB) : failure.device_free;
-  return std::min(run.recording->reserved_after(failure.event) + left, max_size);
+  return std::min(run.recording->reserved_after(failure.event) + held_outside_segments(run, failure.event) + left,
+                  max_size);
 }
 
 Result replay(const Run& run, const ReplayOptions& options) {
@@ -85,7 +105,8 @@ Result replay(const Run& run, const ReplayOptions& options) {
   const Settings settings = options.allocator ? allocator_settings(*options.allocator) : recorded_settings(run, notes);
   PassOptions pass{.start = start_for(run, settings), .observer = options.observer, .progress = options.progress};
   pass.driver.order = options.order;
-  if (options.capacity != unlimited) pass.driver.capacity = options.capacity ? options.capacity : implied_capacity(run);
+  if (options.capacity != unlimited)
+    pass.driver.capacity = options.capacity ? options.capacity : implied_capacity(run, settings);
 
   std::optional<Result> adopted = pass.start != nullptr ? run_pass(run.trace, settings, pass) : std::nullopt;
   const bool had_start = std::exchange(pass.start, nullptr) != nullptr;

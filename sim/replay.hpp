@@ -32,6 +32,6 @@ Settings allocator_settings(const Spec& spec);
 Settings recorded_settings(const Run& run, std::vector<std::string>& notes);
 
 /// What was reserved at the first recorded out-of-memory, and what the driver had left then.
-std::optional<Bytes> implied_capacity(const Run& run);
+std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator);
 
 }  // namespace mapsim

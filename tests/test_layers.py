@@ -5,16 +5,20 @@ import unittest
 
 from tests.support.harness import ROOT
 
-ORDER = ["core", "traces", "models", "policies", "sim", "analysis", "cli"]
+ORDER = ["core", "traces", "models", "policies", "sim", "analysis", "capture", "cli"]
 NOT_PRODUCT = {"tests", "examples", "bench"}
 
 
 def faults(path: str, text: str) -> list[str]:
-    """The includes of one file that point the wrong way. Allocators are also loaded into users' programs."""
+    """The includes of one file that point the wrong way. Allocators and the recorder are also loaded into users' programs."""
     folder = path.split("/")[0]
     allowed = ORDER[: ORDER.index(folder) + 1] if folder in ORDER else []
     if path.startswith("policies/allocator"):
         allowed = ["core", "policies"]
+    elif path.startswith(("capture/recorder/", "capture/raw/")):
+        allowed = ["capture"]
+    elif folder == "capture":
+        allowed = ["core", "traces", "policies", "capture"]
     included = re.findall(r'^\s*#\s*include\s*(?:"([^"]+)"|<((?:' + "|".join(ORDER) + r")/[^>]+)>)", text, re.MULTILINE)
     names = [quoted or angled for quoted, angled in included]
     peeks = ("traces/recording.hpp", "traces/trace_file.hpp", "traces/format.hpp") if folder in ORDER[2:4] else ()

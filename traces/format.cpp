@@ -15,7 +15,7 @@ constexpr std::string_view what_is_read = "mapsim reads PyTorch memory snapshots
 /// Files that people mistake for traces.
 void refuse_known_strangers(std::string_view head) {
   using namespace std::string_view_literals;
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> strangers{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> strangers{{
       {"PK\x03\x04",
        "a zip archive, such as a workbook or the work of torch.save; save a workbook as CSV, and a "
        "snapshot with torch.cuda.memory._dump_snapshot"},
@@ -27,10 +27,11 @@ void refuse_known_strangers(std::string_view head) {
       {"BZh9", "compressed with bzip2; unpack it, or use gzip or zstd"},
       {"version https://git-lfs", "a Git LFS pointer; fetch the real file with git lfs pull"},
       {"<!DOCTYPE", "a web page; download the raw file"},
-      {"{", "JSON"},
+      {"{", "JSON, such as a profiler writes"},
+      {"[{", "JSON, such as a profiler writes"},
   }};
   for (const auto& [start, what] : strangers) {
-    if (head.starts_with(start)) fail("byte 0: it is {}. {}", what, what_is_read);
+    if (trim(head).starts_with(start)) fail("byte 0: it is {}. {}", what, what_is_read);
   }
 }
 

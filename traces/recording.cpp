@@ -6,6 +6,15 @@
 
 namespace mapsim {
 
+std::optional<Bytes> Recording::unseen_memory() const {
+  if (samples.empty()) return std::nullopt;
+  std::vector<Bytes> unseen(samples.size());
+  std::ranges::transform(samples, unseen.begin(),
+                         [](const MemorySample& at) { return at.total - std::min(at.free + at.seen, at.total); });
+  std::ranges::sort(unseen);
+  return unseen[unseen.size() / 2];
+}
+
 Bytes Recording::peak_reserved() const {
   Bytes reserved = total_size(start);
   Bytes peak = reserved;
@@ -80,6 +89,9 @@ void check(const Recording& recording, const Trace& trace, const Symbols& symbol
                 failure.device_free <= max_size,
             "failures");
   }
+  require(
+      std::ranges::all_of(recording.paging, [](const PagingEvent& event) { return event.what <= Paging::cpu_fault; }),
+      "page faults");
   require(in_order(recording.contradictions), "remarks");
   for (const Contradiction& item : recording.contradictions)
     require(index_of(item.text) < symbols.text_count(), "remarks");

@@ -43,6 +43,26 @@ struct Contradiction {
   TextId text{};
 };
 
+/// What the driver said of the card at one moment.
+struct MemorySample {
+  std::int64_t time = 0;
+  Bytes free;
+  Bytes total;
+  Bytes seen;  ///< What the recorded driver calls of this process held then.
+};
+
+/// These numbers are stored in files.
+enum class Paging : std::uint8_t { to_device = 0, to_host = 1, between_devices = 2, gpu_fault = 3, cpu_fault = 4 };
+
+/// A migration or a fault of managed memory.
+struct PagingEvent {
+  Paging what{};
+  std::int64_t time = 0;
+  std::int64_t duration = 0;
+  VirtualAddress address;
+  std::uint64_t amount = 0;  ///< Bytes, or groups of faults.
+};
+
 struct Recording {
   std::string allocator;  ///< A SPEC.
   Layout start;           ///< It may lack blocks if there are contradictions.
@@ -53,6 +73,13 @@ struct Recording {
   std::vector<Contradiction> contradictions;  ///< By event.
   std::vector<std::uint32_t> entries;         ///< Empty, or by event: its index in the history that it was read from.
 
+  std::vector<MemorySample> samples;
+  std::vector<PagingEvent> paging;
+  /// The requests are the driver's own calls. No allocator lay between, so there are no segments.
+  bool at_driver_level = false;
+
+  /// What the CUDA context, and any other process, took of the card: the median over the samples.
+  [[nodiscard]] std::optional<Bytes> unseen_memory() const;
   /// Read after each event.
   [[nodiscard]] Bytes peak_reserved() const;
   [[nodiscard]] Bytes reserved_after(std::size_t event) const;

@@ -19,14 +19,16 @@ void check_tables(const Trace& trace, const Symbols& symbols) {
   const auto is_text = [&](TextId id) { return index_of(id) < symbols.text_count(); };
   const auto is_stack = [&](StackId id) { return index_of(id) < symbols.stack_count(); };
   const auto fits = [](const auto& column, const auto& rows) { return column.empty() || column.size() == rows.size(); };
-  require(fits(trace.labels, trace.buffers) && fits(trace.times, trace.events) && fits(trace.stacks, trace.events),
+  require(fits(trace.labels, trace.buffers) && fits(trace.times, trace.events) && fits(trace.stacks, trace.events) &&
+              fits(trace.threads, trace.events),
           "a column is incomplete");
   require(trace.live_at_start <= trace.buffers.size(), "buffers that are live at the start are missing");
   require(trace.streams.size() <= max_streams && !trace.pools.empty() && trace.pools.size() <= max_pools,
           "it has a wrong number of streams or pools");
   for (const Buffer& buffer : trace.buffers) {
-    require(buffer.size <= max_size && buffer.kind <= BufferKind::host && is_stack(buffer.stack) &&
-                index_of(buffer.stream) < trace.streams.size() && index_of(buffer.pool) < trace.pools.size(),
+    require(buffer.size <= max_size && buffer.kind <= BufferKind::host && buffer.origin <= Origin::registered &&
+                is_stack(buffer.stack) && index_of(buffer.stream) < trace.streams.size() &&
+                index_of(buffer.pool) < trace.pools.size(),
             "a buffer has an impossible size, kind, stack, stream or pool");
   }
   require(std::ranges::all_of(trace.stacks, is_stack), "an event has an unknown stack");
@@ -44,7 +46,7 @@ class Lifetimes {
   explicit Lifetimes(Trace& trace) : trace_{trace}, slots_(trace.buffers.size(), gone) {
     trace.settled.clear();
     trace.slots = 0;
-    trace.allocations = 0;
+    trace.allocations = trace.launches = 0;
     trace.peak_requested = {};
     while (next_buffer_ < trace.live_at_start) begin(next_buffer_++);
     for (Event& event : trace.events) follow(event);
@@ -140,7 +142,9 @@ class Lifetimes {
     expect(event.subject == next_kernel_ && next_kernel_ < trace_.kernels.size(), event, "runs a kernel out of turn");
     const Kernel& kernel = trace_.kernels[next_kernel_++];
     expect(kernel.accesses <= trace_.accesses.size() - next_access_, event, "lacks its accesses");
-    expect(std::isfinite(kernel.seconds) && kernel.seconds >= 0, event, "has an impossible duration");
+    expect(std::isfinite(kernel.seconds) && kernel.seconds >= 0 && kernel.work <= Work::prefetch, event,
+           "is impossible work");
+    trace_.launches += kernel.work == Work::kernel ? 1 : 0;
     for (const Access& access : std::span{trace_.accesses}.subspan(next_access_, kernel.accesses)) {
       expect(is_live(access.buffer), event, "touches a buffer that is not live");
       const Bytes size = trace_.buffers[access.buffer].size;

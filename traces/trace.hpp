@@ -26,7 +26,7 @@ enum class Op : std::uint8_t {
   use = 5,           ///< A buffer that the event's stream also uses (record_stream).
   complete = 6,      ///< A freed buffer whose uses were seen to be done.
   record = 7,        ///< A mark (a CUDA event), set on the stream.
-  wait = 8,          ///< A mark that the stream waits for.
+  wait = 8,          ///< A mark that the stream waits for; the host, if the stream is `any`.
   sync = 9,          ///< Nothing. The host waits for the stream.
   step = 10,         ///< The number of the step that starts.
   kernel = 11,       ///< A kernel.
@@ -57,6 +57,9 @@ struct Event {
 /// These numbers are stored in files.
 enum class BufferKind : std::uint8_t { device = 0, managed = 1, pinned = 2, host = 3 };
 
+/// The kind of call that made a buffer, beside what its BufferKind says. These numbers are stored in files.
+enum class Origin : std::uint8_t { plain = 0, pitched = 1, stream_ordered = 2, handle = 3, registered = 4 };
+
 struct Buffer {
   Bytes size;
   StackId stack{};
@@ -64,6 +67,7 @@ struct Buffer {
   Pool pool{};
   BufferKind kind{};
   bool direct = false;  ///< Taken from the driver by a library, past the framework's allocator.
+  Origin origin{};
 
   [[nodiscard]] Route route() const {
     return size == 0_B || kind != BufferKind::device ? Route::nobody : direct ? Route::driver : Route::allocator;
@@ -82,16 +86,24 @@ struct Access {
   std::uint32_t buffer = 0;
   bool writes = false;
   Pattern pattern{};
+  bool uncertain = false;  ///< An argument pointed into the buffer: no more is known of direction or extent.
   Bytes offset;
   Bytes size;
   Bytes touched;    ///< 0 means the whole range, once.
   double skew = 0;  ///< The Zipf exponent of a random pattern.
 };
 
+/// These numbers are stored in files.
+enum class Work : std::uint8_t { kernel = 0, copy = 1, fill = 2, prefetch = 3 };
+
+/// Anything that runs on a stream.
 struct Kernel {
   TextId name{};
   std::uint32_t accesses = 0;  ///< How many of `Trace::accesses` are its own. They follow those of the kernel before.
   double seconds = 0;          ///< With all its data in the nearest memory. 0 means bound by memory alone.
+  Work work{};
+  Bytes bytes;             ///< What a copy, fill or prefetch covers.
+  std::int64_t start = 0;  ///< When it began on the GPU, if known.
 };
 
 struct StreamInfo {
@@ -114,6 +126,8 @@ struct Annotation {
   TextId name{};
   bool begins = false;
   std::int64_t time = 0;
+  std::uint32_t thread = 0;
+  std::uint64_t range = 0;  ///< Pairs the two ends. If 0, ranges nest within their thread.
 };
 
 /// A held block that goes back to whoever served it.
@@ -134,11 +148,13 @@ struct Trace {
   std::vector<Annotation> annotations;
 
   // Each of these is empty or complete.
-  std::vector<Label> labels;        ///< By buffer. Without them, a buffer's id is its index.
-  std::vector<std::int64_t> times;  ///< By event: nanoseconds on the file's clock.
-  std::vector<StackId> stacks;      ///< By event.
+  std::vector<Label> labels;           ///< By buffer. Without them, a buffer's id is its index.
+  std::vector<std::int64_t> times;     ///< By event: nanoseconds on the file's clock.
+  std::vector<StackId> stacks;         ///< By event.
+  std::vector<std::uint32_t> threads;  ///< By event: the system's id of the thread, or 0.
 
   // Set by `seal`.
+  std::uint64_t launches = 0;    ///< Kernels proper, without copies and the like.
   std::vector<Settled> settled;  ///< In the order in which they settle.
   std::uint32_t slots = 0;
   std::uint64_t allocations = 0;  ///< Made during the trace, without attempts.

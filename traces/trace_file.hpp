@@ -13,10 +13,12 @@
 namespace mapsim {
 
 inline constexpr std::int32_t cpu_device = -1;
+inline constexpr std::int32_t no_rank = -1;
 inline constexpr std::size_t max_runs = 65'536;
 
 struct Run {
   std::int64_t process = 0;
+  std::int32_t rank = no_rank;  ///< In a job of several processes.
   std::int32_t device = 0;
   Trace trace;
   std::optional<Recording> recording;

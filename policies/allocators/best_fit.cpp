@@ -29,7 +29,9 @@ class BestFit final : public Allocator {
   }
 
   void empty_cache() override {
-    for (auto& [heap, holes] : heaps_) {
+    for (auto heap = heaps_.begin(); heap != heaps_.end();
+         heap = heap->second.is_empty() ? heaps_.erase(heap) : std::next(heap)) {
+      FreeIndex& holes = heap->second;
       for (Span* span : holes.list(2_MiB)) {
         if (!span->is_whole_segment()) continue;
         driver_.free(segments_.extract(span->address).mapped());
@@ -37,6 +39,30 @@ class BestFit final : public Allocator {
         spans_.remove(span);
       }
     }
+  }
+
+  std::optional<std::vector<Block>> adopt(const Layout& layout, std::span<const Handle> handles) override {
+    std::vector<Block> blocks;
+    for (std::size_t i = 0; i < layout.size(); ++i) {
+      const LayoutSegment& segment = layout[i];
+      if (segment.expandable) return std::nullopt;
+      const std::uint32_t heap = heap_of({{}, segment.stream, segment.pool});
+      Span* rest = add_segment({segment.address, segment.size, handles[i]}, heap);
+      for (const LayoutBlock& block : segment.blocks) {
+        const Bytes size = std::min(round_up(block.requested, block_alignment), block.size);
+        if (Span* hole = rest; hole->address < block.address) {
+          rest = spans_.split(hole, block.address - hole->address);
+          heaps_[heap].insert(hole);
+        }
+        Span* used = rest;
+        rest = size < used->size ? spans_.split(used, size) : nullptr;
+        used->state = SpanState::used;
+        blocks.push_back({used->address, size, used->token()});
+        if (rest == nullptr) break;
+      }
+      if (rest != nullptr) heaps_[heap].insert(rest);
+    }
+    return blocks;
   }
 
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const override {
@@ -55,6 +81,11 @@ class BestFit final : public Allocator {
   static Pool pool_of(std::uint32_t heap) { return static_cast<Pool>(heap >> 16U); }
   static Stream stream_of(std::uint32_t heap) { return static_cast<Stream>(heap & 0xFFFFU); }
 
+  Span* add_segment(const Segment& segment, std::uint32_t heap) {
+    segments_.emplace(segment.address, segment);
+    return spans_.add(segment.address, segment.size, segment.address.value, heap, SpanState::free);
+  }
+
   std::optional<Block> place(const Request& request, Bytes step) {
     FreeIndex& holes = heaps_[heap_of(request)];
     const Bytes size = round_up(request.size, block_alignment);
@@ -62,8 +93,7 @@ class BestFit final : public Allocator {
     if (span != nullptr) {
       holes.erase(span);
     } else if (const auto segment = driver_.malloc(round_up(size, step))) {
-      segments_.emplace(segment->address, *segment);
-      span = spans_.add(segment->address, segment->size, segment->address.value, heap_of(request), SpanState::free);
+      span = add_segment(*segment, heap_of(request));
     } else {
       return std::nullopt;
     }

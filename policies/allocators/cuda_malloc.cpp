@@ -18,6 +18,16 @@ class CudaMalloc final : public Allocator {
     driver_.free({block.address, block.size, Handle{block.token}});
   }
 
+  std::optional<std::vector<Block>> adopt(const Layout& layout, std::span<const Handle> handles) override {
+    std::vector<Block> blocks;
+    for (std::size_t i = 0; i < layout.size(); ++i) {
+      if (layout[i].expandable || layout[i].blocks.size() != 1 || layout[i].blocks[0].address != layout[i].address)
+        return std::nullopt;
+      blocks.push_back({layout[i].address, layout[i].size, static_cast<std::uint64_t>(handles[i])});
+    }
+    return blocks;
+  }
+
  private:
   Driver& driver_;
 };

@@ -54,6 +54,8 @@ class FreeIndex {
     return next_linked(span);
   }
 
+  [[nodiscard]] bool is_empty() const { return newest_ == &nothing_ && used_rows_ == 0; }
+
   /// All spans of at least `size`, in order.
   [[nodiscard]] std::vector<Span*> list(Bytes size = {}) const;
 

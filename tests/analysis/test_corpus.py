@@ -70,6 +70,26 @@ class CorpusTest(CommandTest):
                     self.assertEqual(difference["entry"], changed)
                     self.assertEqual(difference["predicted"], history[changed]["addr"])
 
+    def test_a_changed_address_in_half_of_a_free_is_named(self) -> None:
+        for row in indexed():
+            data = snapshots.load(CORPUS / row["file"])
+            history = data["device_traces"][int(row["device"])]
+            frees = [number for number, record in enumerate(history) if record["action"] == "free_requested"]
+            for seed in range(SEEDS // 4):
+                rng = random.Random(f"{row['file']}{seed}")
+                free, half, shift = rng.choice(frees), seed % 2, rng.choice([512, 2 << 20])
+                with self.subTest(row["file"], entry=free + half, shift=shift):
+                    history[free + half]["addr"] += shift
+                    path = self.write("changed.pickle", pickle.dumps(data))
+                    history[free + half]["addr"] -= shift
+                    self.assertEqual(self.json("validate", path, status=1)[0]["first_difference"]["entry"], free)
+
+    def test_what_if_snapshots_validate_under_their_own_allocator(self) -> None:
+        for allocator in ("best-fit", "cuda-malloc", "torch,expandable_segments:True"):
+            path = self.folder / "what-if.pickle"
+            self.mapsim("convert", CORPUS / "snapshots/automaton-2d-inference.pickle.gz", path, "--allocator", allocator)
+            self.assertEqual(self.json("validate", path)[0]["allocator"], allocator)
+
     def test_ties_by_age_are_found_also_in_mid_run(self) -> None:
         """No recording from such a release is at hand, so mapsim simulates one, with the oldest segment highest."""
         for number, requests in enumerate(sorted(CORPUS.glob("requests/t*"))):

@@ -29,7 +29,7 @@ TEST_CASE("a simulated run validates, also after a trip through a snapshot") {
     const Bytes capacity = source.trace.peak_requested * (8 + seed) / 8;
     const Run run = recorded(source, spec, capacity);
     CHECK_THAT(difference_in(run, {}, {.card_size = capacity}), Catch::Equals(""));
-    if (!spec.starts_with("torch")) continue;  // A snapshot cannot say that a free gave memory back.
+    if (spec == "cuda-malloc") continue;  // A snapshot cannot say which of several completed frees gave memory back.
     const TraceFile file = folder.load_bytes(folder.bytes_of(run, "run.pickle"));
     CHECK_THAT(difference_in(file.select(), file.symbols, {.card_size = capacity}), Catch::Equals(""));
   }

@@ -31,7 +31,7 @@ TEST_CASE("an .mtrace keeps kernels, accesses, kinds, names, times and stacks") 
   trace.add(Op::kernel, {}, 0);
   trace.add(Op::wait, {}, 9);
   trace.kernels = {{symbols.intern("gemm"), 1, 0.25}};
-  trace.accesses = {{0, true, Pattern::random, 1_B, 2_B, 3_B, 0.9}};
+  trace.accesses = {{0, true, Pattern::random, true, 1_B, 2_B, 3_B, 0.9}};
   trace.labels = {intern_label(symbols, "007")};
   trace.times = {5, -5, std::int64_t{1} << 62U};
   trace.annotations = {{symbols.intern("step"), true, 4}};

@@ -53,6 +53,8 @@ class CsvTest(CommandTest):
             HEADER + "alloc,a,18446744073709551616\n": "line 2: the size '18446744073709551616' overflows",
             HEADER + "alloc,a,\n": "line 2: the alloc has no size",
             HEADER + "alloc,a,1,048,576\n": "line 2: the row has 5 cells",
+            "op id size stream\nalloc a 600 MiB\n": "line 2: the stream 'MiB' looks like the rest of the size",
+            "op,id,size,stream\nalloc,a,4,096\n": "line 2: the stream '096' looks like the rest of the size",
             HEADER + "malloc,a,1\n": "line 2: unknown op 'malloc'; known ops: alloc, free",
             HEADER + 'alloc,"a,1\n': "line 2: a quote is never closed",
             HEADER + "alloc,a,1\nread,a\n": "line 3: a read or write needs a kernel",
@@ -64,6 +66,10 @@ class CsvTest(CommandTest):
         for content, message in cases.items():
             with self.subTest(message):
                 self.refused(["replay", self.write("bad.csv", content)], "bad.csv: ", message)
+
+    def test_typed_rows_are_not_taken_for_comments_or_cuts(self) -> None:
+        for text in ("id,op,size\n# note\n#1,alloc,1\n#1,free,\nb,alloc,1\nb,free", HEADER + "alloc,a,1\nfree,a,\nalloc,b,1\nfree,b"):
+            self.assertEqual(self.json("info", self.write("a.csv", text))["events"], 4)
 
     def test_a_misspelt_column_is_reported(self) -> None:
         self.assertIn(

@@ -24,7 +24,7 @@ class FilesTest(CommandTest):
     def test_files_of_the_wrong_type_are_named(self) -> None:
         cases = {
             b"PK\x03\x04rest": "zip archive",
-            b'{"traceEvents": []}': "JSON",
+            b'\n{"traceEvents": []}': "JSON",
             b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR": "not a trace",
             b"\x01" + random.Random(1).randbytes(4000): "not a trace",
             b"Dear all,\nthe job failed again.\n": "no header row",

@@ -79,6 +79,13 @@ class ReadingTest(CommandTest):
         self.assertIsNone(self.json("replay", path, "--capacity", "180MiB")["oom"])
         self.assertEqual(self.json("validate", path)[0]["exact_addresses"], 2)
 
+    def test_a_memory_fraction_limits_a_replay_once(self) -> None:
+        trace = self.write("a.csv", "op,id,size\nalloc,a,300MiB\nalloc,b,150MiB\nalloc,c,300MiB\n")
+        path = self.folder / "a.pickle"
+        self.mapsim("convert", trace, path, "--allocator", "torch,per_process_memory_fraction:0.5", "--capacity", "1g")
+        for flags in ([], ["--allocator", "torch"]):
+            self.assertEqual(self.json("replay", path, *flags)["oom"], {"event": 2, "size": 300 * MIB})
+
     def test_an_unsplit_tail_is_read_from_where_later_blocks_land(self) -> None:
         # The first block asked for 19 MiB and holds 20. The request for 10.5 fits behind it only if it held 19.
         size = 21 * MIB // 2

@@ -25,6 +25,15 @@ std::optional<std::uint64_t> parse_handle(std::string_view text) {
   return result.ec == std::errc{} && result.ptr == text.data() + text.size() ? std::optional{handle} : std::nullopt;
 }
 
+/// The `096` of `4,096`, or the `MiB` of `600 MiB`, when the same mark parts the cells.
+bool is_rest_of_size(std::string_view text) {
+  if (text.size() < 2 || text.size() > 3) return false;
+  if (text.size() == 3 && text.front() == '0') return parse_whole(text).has_value();
+  const std::string unit = lower_case(text);
+  return std::string_view{"kmgt"}.find(unit.front()) != std::string_view::npos &&
+         (unit.substr(1) == "b" || unit.substr(1) == "ib");
+}
+
 class Reader {
  public:
   explicit Reader(Input& input) : table_{input, {"op", "id", "size"}}, run_{file_.runs.emplace_back()} {}
@@ -68,7 +77,8 @@ class Reader {
   /// A last row with no line end, and fewer cells than all its like, has lost some. Its size or id may have too.
   void refuse_if_cut(Row row) {
     std::size_t& narrowest = narrowest_.at(index_of(row));
-    if (!table_.has_line_end() && table_.width() < std::min(narrowest, table_.header().size())) {
+    const bool is_typed_free = row == Row::free && !table_.has_line_end() && !parse_whole(cell(id));
+    if (!table_.has_line_end() && !is_typed_free && table_.width() < std::min(narrowest, table_.header().size())) {
       fail("the last row is cut short; copy the file again, or end the row with a line break if it is whole");
     }
     narrowest = narrowest == 0 ? table_.width() : std::min(narrowest, table_.width());
@@ -77,6 +87,8 @@ class Reader {
   Stream stream_of_row() {
     const std::string_view text = cell(stream);
     const auto handle = parse_handle(text);
+    if (is_rest_of_size(text))
+      fail("the stream {} looks like the rest of the size; put quotes around the whole size", in_quotes(text));
     const TextId name = handle ? TextId::empty : file_.symbols.intern(unguarded(text));
     std::uint32_t& known = handle ? numbered_streams_[*handle] : named_streams_[index_of(name)];
     if (known == 0) {

@@ -111,7 +111,9 @@ bool TableReader::next() {
     row_.clear();
     line_ = lines_read_ + 1;
     if (!append_line()) return false;
-    if (trim(row_).starts_with('#')) continue;
+    const bool may_be_an_id =
+        header_.front() == "id" && !trim(row_).starts_with("# ") && row_.find(delimiter_) != std::string::npos;
+    if (trim(row_).starts_with('#') && !may_be_an_id) continue;
     while (!split(delimiter_)) {
       for (std::size_t seen = row_.size(); row_.find('"', seen) == std::string::npos;) {
         seen = row_.size();

@@ -45,7 +45,23 @@ class FileSource final : public ByteSource {
   double done_ = 0;
 };
 
+class MemorySource final : public ByteSource {
+ public:
+  explicit MemorySource(std::string_view bytes) : rest_{bytes} {}
+
+  std::size_t read(char* to, std::size_t room) override {
+    const std::size_t count = rest_.copy(to, room);
+    rest_.remove_prefix(count);
+    return count;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
 }  // namespace
+
+Input input_of(std::string_view bytes) { return Input{std::make_unique<MemorySource>(bytes)}; }
 
 void Input::fill(std::size_t wanted) {
   constexpr std::size_t smallest_buffer = std::size_t{1} << 17U;

@@ -46,6 +46,9 @@ class Input {
   bool ended_ = false;
 };
 
+/// The bytes must outlive the input.
+Input input_of(std::string_view bytes);
+
 /// Throws InputError.
 Input open_input(const std::string& path, const Progress& progress = {});
 

@@ -40,6 +40,8 @@ class RunReader {
   explicit RunReader(RunHeader header) : header_{std::move(header)} {
     if (header_.events > max_events || header_.buffers > max_events) corrupt("a run has more than a billion events");
     run_.process = header_.process;
+    run_.rank = std::max(header_.rank_plus_one, 0) - 1;
+    recording_.at_driver_level = header_.at_driver_level;
     run_.device = header_.device;
     run_.trace.live_at_start = header_.live_at_start;
     run_.trace.pools.clear();
@@ -79,6 +81,7 @@ class RunReader {
              take(tag::streams, trace.streams) || take(tag::pools, trace.pools) ||
              take(tag::annotations, trace.annotations) || take(tag::start_segments, recording_.start) ||
              take(tag::end_segments, end_) || take(tag::segment_events, recording_.segment_events) ||
+             take(tag::samples, recording_.samples) || take(tag::paging, recording_.paging) ||
              take(tag::failures, recording_.failures) || take(tag::contradictions, recording_.contradictions);
     }
     if (trace.events.size() > header_.events || trace.buffers.size() > header_.buffers) corrupt("a block comes twice");

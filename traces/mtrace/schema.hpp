@@ -11,6 +11,7 @@ namespace mapsim::mtrace {
 /// Starts a run. The blocks that follow, up to the next of these, belong to it.
 struct RunHeader {
   std::int64_t process = 0;
+  std::int32_t rank_plus_one = 0;
   std::int32_t device = 0;
   std::uint32_t events = 0;
   std::uint32_t buffers = 0;
@@ -21,6 +22,8 @@ struct RunHeader {
   bool has_recording = false;
   bool has_entries = false;
   bool has_end = false;
+  bool has_threads = false;
+  bool at_driver_level = false;
   std::string allocator;
 };
 
@@ -45,6 +48,8 @@ inline constexpr std::string_view end_blocks = "EBLK";
 inline constexpr std::string_view segment_events = "SEVT";
 inline constexpr std::string_view failures = "FAIL";
 inline constexpr std::string_view contradictions = "DOUB";
+inline constexpr std::string_view samples = "FREE";
+inline constexpr std::string_view paging = "PAGE";
 inline constexpr std::string_view buffers = "BUFS";
 inline constexpr std::string_view kernels = "KERN";
 inline constexpr std::string_view accesses = "ACCS";
@@ -77,6 +82,9 @@ void columns(Table& table, std::span<Row> rows) {
     plain("has_recording", &R::has_recording);
     plain("has_entries", &R::has_entries);
     plain("has_end", &R::has_end);
+    plain("rank_plus_one", &R::rank_plus_one);
+    plain("has_threads", &R::has_threads);
+    plain("at_driver_level", &R::at_driver_level);
     plain("allocator", &R::allocator);
   } else if constexpr (std::is_same_v<R, StreamInfo>) {
     plain("handle", &R::handle);
@@ -90,6 +98,8 @@ void columns(Table& table, std::span<Row> rows) {
   } else if constexpr (std::is_same_v<R, Annotation>) {
     plain("name", &R::name);
     plain("begins", &R::begins);
+    plain("thread", &R::thread);
+    delta("range", &R::range);
     delta("time", &R::time);
   } else if constexpr (std::is_same_v<R, LayoutSegment>) {
     delta("address", &R::address);
@@ -123,6 +133,17 @@ void columns(Table& table, std::span<Row> rows) {
   } else if constexpr (std::is_same_v<R, Contradiction>) {
     delta("event", &R::event);
     plain("text", &R::text);
+  } else if constexpr (std::is_same_v<R, MemorySample>) {
+    delta("time", &R::time);
+    plain("free", &R::free);
+    plain("total", &R::total);
+    plain("seen", &R::seen);
+  } else if constexpr (std::is_same_v<R, PagingEvent>) {
+    plain("what", &R::what);
+    delta("time", &R::time);
+    plain("duration", &R::duration);
+    delta("address", &R::address);
+    plain("amount", &R::amount);
   } else if constexpr (std::is_same_v<R, Buffer>) {
     plain("size", &R::size);
     plain("stack", &R::stack);
@@ -130,14 +151,19 @@ void columns(Table& table, std::span<Row> rows) {
     plain("pool", &R::pool);
     plain("kind", &R::kind);
     plain("direct", &R::direct);
+    plain("origin", &R::origin);
   } else if constexpr (std::is_same_v<R, Kernel>) {
     plain("name", &R::name);
     plain("accesses", &R::accesses);
     plain("seconds", &R::seconds);
+    plain("work", &R::work);
+    plain("bytes", &R::bytes);
+    delta("start", &R::start);
   } else if constexpr (std::is_same_v<R, Access>) {
     delta("buffer", &R::buffer);
     plain("writes", &R::writes);
     plain("pattern", &R::pattern);
+    plain("uncertain", &R::uncertain);
     plain("offset", &R::offset);
     plain("size", &R::size);
     plain("touched", &R::touched);
@@ -162,6 +188,7 @@ template <class TraceType, class RecordingType, class Visit>
 void event_extras(const RunHeader& header, TraceType& trace, RecordingType& recording, const Visit& visit) {
   visit("time", trace.times, header.has_times, Coding::delta);
   visit("stack", trace.stacks, header.has_stacks, Coding::plain);
+  visit("thread", trace.threads, header.has_threads, Coding::plain);
   visit("entry", recording.entries, header.has_entries, Coding::delta);
 }
 

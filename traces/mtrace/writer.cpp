@@ -84,6 +84,7 @@ void write_run(Output& output, const Run& run) {
   const Recording none;
   const Recording& recording = run.recording ? *run.recording : none;
   const RunHeader header{.process = run.process,
+                         .rank_plus_one = run.rank + 1,
                          .device = run.device,
                          .events = static_cast<std::uint32_t>(trace.events.size()),
                          .buffers = static_cast<std::uint32_t>(trace.buffers.size()),
@@ -94,6 +95,8 @@ void write_run(Output& output, const Run& run) {
                          .has_recording = run.recording.has_value(),
                          .has_entries = !recording.entries.empty(),
                          .has_end = recording.end.has_value(),
+                         .has_threads = !trace.threads.empty(),
+                         .at_driver_level = recording.at_driver_level,
                          .allocator = recording.allocator};
   write_table(output, tag::run, std::vector{header});
   write_table(output, tag::notes, run.notes);
@@ -105,6 +108,8 @@ void write_run(Output& output, const Run& run) {
   write_table(output, tag::segment_events, recording.segment_events);
   write_table(output, tag::failures, recording.failures);
   write_table(output, tag::contradictions, recording.contradictions);
+  write_table(output, tag::samples, recording.samples);
+  write_table(output, tag::paging, recording.paging);
   write_events(output, header, trace, recording);
 }
 

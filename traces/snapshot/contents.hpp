@@ -71,9 +71,12 @@ struct Device {
   std::vector<Doubt> doubts;
   bool lacks_requested_sizes = false;
   bool has_pending_frees = false;
+  bool is_history_only = false;  ///< It is known to start from nothing, and the state at its end was not kept.
 
   /// False for a file that gives the history alone. With no segments, a true history ends by releasing the last one.
-  [[nodiscard]] bool has_final_state() const { return !segments.empty() || history.back().releases(); }
+  [[nodiscard]] bool has_final_state() const {
+    return !is_history_only && (!segments.empty() || history.back().releases());
+  }
 };
 
 struct Contents {

@@ -107,7 +107,47 @@ class Matcher {
     add({.address = entry.address, .size = entry.size, .born = i, .stream = entry.stream}, tops_[entry.address.value]);
   }
 
+  /// What the file next says of an address: `other` for nothing, and `free_requested` if it is in use at the dump.
+  [[nodiscard]] Action next_mention(VirtualAddress address, std::uint32_t from) const {
+    for (const Entry& entry : std::span{device_.history}.subspan(from)) {
+      if (entry.address == address && entry.action <= Action::free_completed) return entry.action;
+    }
+    const bool is_kept =
+        std::ranges::any_of(device_.blocks, [&](const FinalBlock& kept) { return kept.block.address == address; });
+    return is_kept ? Action::free_requested : Action::other;
+  }
+
+  /// The two entries of one free name one address. If they differ, the one that fits the rest of the file is believed.
+  void reconcile_free(std::uint32_t i) {
+    if (i + 1 == end_) return;
+    Entry& request = device_.history[i];
+    Entry& completion = device_.history[i + 1];
+    if (completion.action != Action::free_completed || completion.address == request.address ||
+        completion.size != request.size || completion.stack != request.stack || reconciled_ == most_repairs) {
+      return;
+    }
+    const std::uint32_t top = tops_[completion.address.value];
+    if (top > vacant && lifetimes_[top - 2].requested != nowhere) return;  // It completes an earlier, delayed free.
+    ++reconciled_;
+    if (next_mention(request.address, i + 2) == Action::free_completed) return;
+    const auto credit = [&](const Entry& entry) {
+      const std::uint32_t state = tops_[entry.address.value];
+      const Action next = next_mention(entry.address, i + 2);
+      if (state == vacant || (state > vacant && lifetimes_[state - 2].size != entry.size) ||
+          next == Action::free_requested)
+        return 0;
+      return (state > vacant ? 3 : 1) + (next == Action::alloc ? 1 : 0);
+    };
+    const bool request_is_wrong = credit(completion) > credit(request);
+    Entry& wrong = request_is_wrong ? request : completion;
+    const VirtualAddress right = (request_is_wrong ? completion : request).address;
+    doubt(i, fmt::format("entry {} frees {:#x}, but the other half of that free names {:#x}",
+                         request_is_wrong ? i : i + 1, wrong.address.value, right.value));
+    wrong.address = right;
+  }
+
   void request_free(std::uint32_t i) {
+    reconcile_free(i);
     const Entry& entry = device_.history[i];
     Lifetime& life = lifetimes_[find(entry.address, entry.size, entry.stream) - 2];
     if (life.requested != nowhere) refuse(i, fmt::format("is freed twice (first at entry {})", life.requested));
@@ -224,6 +264,7 @@ class Matcher {
   FlatMap tops_;
   std::map<std::uint32_t, std::uint32_t> under_;  // What a lifetime hid when it collided.
   std::vector<Collision> collisions_;
+  std::size_t reconciled_ = 0;
   std::set<std::uint32_t> impossible_;  // They have no beginning, at an address that was used before.
 };
 

@@ -131,6 +131,8 @@ class Splitter {
     recording_.segment_events.push_back(
         {0, action, entry.stream, entry.pool, entry.stack, entry.address, entry.size, entry.time});
     if (entry.grows()) return;
+    if (frees_at_once_)
+      return attach_changes(trace_.events.size() - (waited_for_.empty() && !trace_.events.empty() ? 1 : 0));
 
     const bool continues = !in_retry && !trace_.events.empty() && trace_.events.back().op == Op::empty_cache;
     const bool makes_room_for_itself = in_retry && next_request(i).pool == entry.pool;  // By max_split_size_mb.
@@ -187,6 +189,7 @@ class Splitter {
   std::vector<std::uint32_t> buffer_of_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> waited_for_;  // Entry and lifetime.
   std::vector<std::uint8_t> pool_released_ = std::vector<std::uint8_t>(device_.pools.size());
+  bool frees_at_once_ = recording_.allocator == "cuda-malloc";  // In a run that mapsim simulated.
   std::size_t next_request_ = 0;
   std::size_t attached_ = 0;  // Segment events from here on wait for the event that they serve.
 };
@@ -215,7 +218,7 @@ std::vector<std::string> what_it_lacks(const Device& device, const Trace& trace,
                     counted(trace.live_at_start, "block"), format_size(total_size(recording.start)),
                     device.history.size() > 1 ? "" : "; it has one entry only, so record with enabled=\"all\""));
   }
-  if (!device.has_final_state())
+  if (!device.has_final_state() && !device.is_history_only)
     notes.emplace_back("it has no segments, so the state at its start is not known in full");
   if (device.lacks_requested_sizes)
     notes.emplace_back("some blocks lack their requested size; their whole size is used");
@@ -238,6 +241,7 @@ Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols)
   run.device = device.index;
   Trace& trace = run.trace;
   Recording& recording = run.recording.emplace();
+  recording.allocator = recorded_allocator(device, settings).text();
   trace.buffers.reserve(lifetimes.size());
   const std::vector<std::uint32_t> buffer_of = Splitter{device, lifetimes, trace, recording}.run();
   for (LayoutSegment& segment : states.end) {
@@ -245,7 +249,6 @@ Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols)
   }
   recording.start = std::move(states.start);
   if (device.has_final_state()) recording.end = std::move(states.end);
-  recording.allocator = recorded_allocator(device, settings).text();
   run.notes = what_it_lacks(device, trace, recording, settings.has_value());
   record_doubts(std::move(device.doubts), recording, symbols);
 

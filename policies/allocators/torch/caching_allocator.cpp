@@ -15,14 +15,13 @@ CachingAllocator::CachingAllocator(Driver& driver, const Config& config)
 }
 
 CachingAllocator::Heap& CachingAllocator::heap_for(Pool pool, Stream stream, bool small) {
-  PoolState& state = pools_[pool];
-  Heap*& known = (small ? state.small : state.large)[stream];
+  Heap*& known = all_heaps_[{pool, stream, small}];
   if (known != nullptr) return *known;
 
   Heap& heap = *(known = heaps_.emplace_back(std::make_unique<Heap>()).get());
   const bool splits_finely = small || config_.expandable;
   heap.least_rest = splits_finely ? smallest_block : largest_small_request + 1_B;
-  heap.splits_below = state.options.no_split ? 0_B : splits_finely ? no_limit : config_.max_split;
+  heap.splits_below = pools_[pool].options.no_split ? 0_B : splits_finely ? no_limit : config_.max_split;
   heap.number = static_cast<std::uint32_t>(heaps_.size() - 1);
   heap.grows_by_pages = config_.expandable && (pool == Pool::ordinary || config_.expandable_private_pools);
   heap.small = small;
@@ -120,6 +119,7 @@ Span* CachingAllocator::add_source(Heap& heap, const Segment& segment, SpanState
   if (!sources_.emplace(segment.address, Source{segment, expandable, searches_}).second) {
     throw ContractError{"the driver gave one address to two segments"};
   }
+  if (heap.sources++ == 0) peers_of(heap)[heap.stream] = &heap;
   if (expandable) {
     ++heap.ranges;
   } else {
@@ -136,6 +136,7 @@ void CachingAllocator::remove_source(Span* span) {
   } else {
     reserved_ -= span->size;
   }
+  if (Heap& heap = heap_of(span); --heap.sources == 0) peers_of(heap).erase(heap.stream);
   spans_.remove(span);
 }
 

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "policies/allocator.hpp"
@@ -35,6 +36,7 @@ class CachingAllocator : public Allocator {
     FreeIndex free;
     std::uint32_t number = 0;
     std::uint32_t ranges = 0;  ///< How many reserved ranges it has.
+    std::uint32_t sources = 0;
     bool grows_by_pages = false;
     bool small = false;
     Stream stream{};
@@ -55,7 +57,7 @@ class CachingAllocator : public Allocator {
   struct PoolState {
     PoolOptions options;
     bool closed = false;
-    HeapsByStream small;
+    HeapsByStream small;  ///< These two list the heaps that have memory.
     HeapsByStream large;
   };
 
@@ -69,6 +71,7 @@ class CachingAllocator : public Allocator {
   Span* add_source(Heap& heap, const Segment& segment, SpanState state);
   void remove_source(Span* span);
   Source& source_of(const Span* span) { return std::prev(sources_.upper_bound(span->address))->second; }
+  HeapsByStream& peers_of(const Heap& heap) { return heap.small ? pools_[heap.pool].small : pools_[heap.pool].large; }
   Heap& heap_of(const Span* span) { return *heaps_[span->heap]; }
   bool is_expandable(const Span* span) { return heap_of(span).ranges != 0 && source_of(span).expandable; }
 
@@ -101,6 +104,7 @@ class CachingAllocator : public Allocator {
   Config config_;
   std::uint64_t searches_ = 0;  // Of the ordinary large heaps, which is how garbage collection tells age.
   std::map<Pool, PoolState> pools_;
+  std::map<std::tuple<Pool, Stream, bool>, Heap*> all_heaps_;
   std::map<VirtualAddress, Source> sources_;
   std::map<VirtualAddress, Handle> pages_;  // Those that are mapped.
   Bytes reserved_;

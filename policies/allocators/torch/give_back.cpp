@@ -13,7 +13,8 @@ void CachingAllocator::free_segment(Span* span) {
 
 void CachingAllocator::empty_heaps(const HeapsByStream& heaps) {
   std::vector<Span*> to_unmap;
-  for (const auto& [stream, heap] : heaps) {
+  for (auto next = heaps.begin(); next != heaps.end();) {
+    const Heap* heap = next++->second;  // It may leave the list.
     for (Span* span : heap->free.list(small_segment)) {
       if (is_expandable(span)) {
         to_unmap.push_back(span);

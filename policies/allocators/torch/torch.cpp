@@ -18,11 +18,11 @@ const Flag expandable{"expandable_segments", false, "Map pages into one growing 
 const Whole max_split{
     "max_split_size_mb",
     -1,
-    {11, most_mb},
+    {1, most_mb},
     "Never split blocks of this many MiB or more; at least the large segment size, or -1 for no limit"};
 const Whole max_rounding{"max_non_split_rounding_mb",
                          20,
-                         {11, most_mb},
+                         {1, most_mb},
                          "How many MiB an unsplit block may exceed its request by; at least the large segment size"};
 const Text divisions{"roundup_power2_divisions", "0",
                      "Round requests to this many steps between powers of two: 4, or by MiB as in [64:2,256:4,>:8]"};
