@@ -3,6 +3,7 @@ project(mapsim VERSION 0.1.0 DESCRIPTION "A GPU memory simulator" LANGUAGES CXX)
 
 option(MAPSIM_TESTS "Build the tests" OFF)
 option(MAPSIM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MAPSIM_CUDA "Build the recorder and calibrate, if the CUDA Toolkit is found" ON)
 option(MAPSIM_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)
@@ -23,13 +24,18 @@ mapsim_folder(models)
 mapsim_folder(policies)
 mapsim_folder(sim)
 mapsim_folder(analysis)
+add_subdirectory(capture)
 mapsim_folder(cli Boost::program_options)
 target_compile_definitions(mapsim_cli PRIVATE MAPSIM_VERSION="${PROJECT_VERSION}")
-set(mapsim_parts mapsim_core mapsim_traces mapsim_models mapsim_policies mapsim_sim mapsim_analysis)
+set(mapsim_parts mapsim_core mapsim_traces mapsim_models mapsim_policies mapsim_sim mapsim_analysis mapsim_raw)
 
 add_executable(mapsim_command)
-target_link_libraries(mapsim_command PRIVATE mapsim_cli ${mapsim_parts})
+target_link_libraries(mapsim_command PRIVATE mapsim_cli mapsim_node ${mapsim_parts})
 set_target_properties(mapsim_command PROPERTIES OUTPUT_NAME mapsim)
+add_dependencies(mapsim_command mapsim_support)
+# A pack for another node carries its libraries there. The old kind of search path also holds for what those need.
+set_target_properties(mapsim_command PROPERTIES BUILD_RPATH "$ORIGIN/lib/mapsim/libraries")
+target_link_options(mapsim_command PRIVATE LINKER:--disable-new-dtags)
 
 add_library(mapsim SHARED)
 target_link_libraries(mapsim PRIVATE ${mapsim_parts})

@@ -22,11 +22,18 @@ def compile_flags(build: Path) -> list[str]:
     return ["-std=c++20", f"-I{build / 'include'}", *sorted(wanted)]
 
 
+def needs_cuda(name: str) -> bool:
+    return name.startswith(("capture/recorder/", "capture/calibrate/cuda/", "examples/gpu/", "tests/capture/"))
+
+
 def units(build: Path) -> list[Path]:
+    has_cuda = "capture/recorder/" in (build / "compile_commands.json").read_text()
     listing = ["git", "ls-files", "-co", "--exclude-standard", "*.cpp"]
     groups: dict[str, list[Path]] = {}
     for name in subprocess.run(listing, cwd=ROOT, capture_output=True, text=True, check=True).stdout.split():
         path = Path(name)
+        if needs_cuda(name) and not has_cuda:
+            continue
         # Each policy is a world of its own, and may use the same names as another.
         alone = path.parts[0] in ("tests", "examples") or (path.parts[0] == "policies" and len(path.parts) == 3)
         group = "tests" if name.endswith("_test.cpp") else name if alone else path.parent

@@ -10,6 +10,15 @@ std::optional<OutOfMemory> recorded_oom(const Run& run) {
   return OutOfMemory{event, run.trace.buffers[run.trace.events[event].subject].size};
 }
 
+std::optional<Bytes> recorded_peak(const Run& run) {
+  return run.recording && !run.recording->at_driver_level ? std::optional{run.recording->peak_reserved()}
+                                                          : std::nullopt;
+}
+
+std::optional<Bytes> unseen_memory(const Run& run) {
+  return run.recording ? run.recording->unseen_memory() : std::nullopt;
+}
+
 std::vector<std::string> missing_parts(const Run& run) {
   const Trace& trace = run.trace;
   std::vector<std::string> parts;

@@ -9,6 +9,11 @@ namespace mapsim {
 /// The first one that was recorded.
 std::optional<OutOfMemory> recorded_oom(const Run& run);
 
+/// Of the allocator's segments, if they were recorded.
+std::optional<Bytes> recorded_peak(const Run& run);
+/// What the CUDA context and any other process took of the card, if it was sampled.
+std::optional<Bytes> unseen_memory(const Run& run);
+
 /// The parts that a trace may have and this one has not, in words.
 std::vector<std::string> missing_parts(const Run& run);
 

@@ -1,4 +1,4 @@
-"""mapsim's speed and memory, each beside a peer in the same run:  ./dev bench [replay] [load] [scale]
+"""mapsim's speed and memory, each beside a peer in the same run:  ./dev bench [replay] [load] [scale] [recorder] [hook]
 
 Each time is the best of several runs, taken in turns with the peer's. The exit status is 1 if a target is missed.
 """
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tests.capture.harness import FRAMEWORKS, JOB
 from tests.support.harness import COMMAND, oracle
 
 RUNS = 7
@@ -97,8 +98,41 @@ def scale(folder: Path) -> Iterator[Row]:
     yield Row("10 M events from .mtrace", f"{megabytes:.0f} MB", "limit 500 MB", 500 / megabytes, 1)
 
 
+def recorder(folder: Path) -> Iterator[Row]:
+    """Allocations, launches and frees on the stand-in driver. The cost includes taking in each kernel's timing."""
+    if not JOB.exists():
+        print("recorder: skipped without the CUDA Toolkit")
+        return
+    trace, rounds = folder / "churn.mtrace", 300_000
+    job = (JOB, "churn", 1, rounds)
+    runs = [
+        (measure(*job), measure(COMMAND, "capture", "-o", trace, "--spool", folder / "spool", "--", *job))
+        for _ in range(RUNS)
+    ]
+    bare, captured = (min(run[side]["nanoseconds_a_call"] for run in runs) for side in (0, 1))
+    yield Row("recorder, added to a call", f"{captured - bare:.0f} ns", "limit 200 ns", 200 / (captured - bare), 1)
+    for what, path in (("raw file", next(folder.glob("spool/*/*.raw"))), (".mtrace", trace)):
+        size = path.stat().st_size / (3 * rounds)
+        yield Row(f"recorder, an event in the {what}", f"{size:.1f} B", "limit 16 B", 16 / size, 1)
+
+
+def hook(folder: Path) -> Iterator[Row]:
+    """6 million entries with stacks on the stand-in PyTorch, whose snapshots are Python code too. It has no target."""
+    job = (sys.executable, "-B", FRAMEWORKS / "training.py", 300)
+    bare, captured = measure(*job), measure(COMMAND, "capture", "-o", folder / "hook.mtrace", "--", *job)
+    for key, what, unit, scale in (("seconds", "time of an entry", "us", 1 / 6), ("final_mib", "memory", "MiB", 1)):
+        ours, peer = captured[key] * scale, bare[key] * scale
+        yield Row(f"PyTorch hook, {what}", f"{ours:.1f} {unit}", f"without {peer:.1f} {unit}", peer / ours, 0)
+
+
 def main() -> int:
-    parts = {"replay": (replay, ["CORPUS", "ORACLE"]), "load": (load, ["CORPUS"]), "scale": (scale, [])}
+    parts = {
+        "replay": (replay, ["CORPUS", "ORACLE"]),
+        "load": (load, ["CORPUS"]),
+        "scale": (scale, []),
+        "recorder": (recorder, []),
+        "hook": (hook, []),
+    }
     if unknown := set(sys.argv[1:]) - parts.keys():
         sys.exit(f"unknown benchmark {unknown.pop()}; known ones: {', '.join(parts)}")
     missed = False

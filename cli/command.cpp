@@ -14,12 +14,15 @@ namespace {
 namespace po = boost::program_options;
 
 std::string usage(const Command& command) {
-  return fmt::format("mapsim {} {} [flags]", command.name, command.operands);
+  return fmt::format("mapsim {} [flags] {}", command.name, command.operands);
 }
 
 void print_help(const Command& command) {
   Table table{"<<"};
-  for (const Flag& flag : command.flags) table.add({fmt::format("  --{} {}", flag.name, flag.value), flag.help});
+  for (const Flag& flag : command.flags)
+    table.add(
+        {fmt::format("  {}--{} {}", flag.letter == 0 ? "" : fmt::format("-{}, ", flag.letter), flag.name, flag.value),
+         flag.help});
   fmt::print("{}\n\nUsage: {}\n\n{}\nExample: {}\n", command.summary, usage(command), table.text(), command.example);
 }
 
@@ -32,7 +35,8 @@ Arguments parse(const Command& command, const std::vector<std::string>& words) {
     if (flag.value.empty()) {
       known.add_options()(flag.name.c_str(), "");
     } else {
-      known.add_options()(flag.name.c_str(), po::value<std::string>(), "");
+      known.add_options()((flag.letter == 0 ? flag.name : flag.name + ',' + flag.letter).c_str(),
+                          po::value<std::string>(), "");
     }
   }
 

@@ -16,6 +16,7 @@ struct Flag {
   std::string value;  ///< What help calls its value. Empty for a switch.
   std::string help;
   bool repeats = false;
+  char letter = 0;  ///< Its short form, if it has one.
 };
 
 struct Arguments {
@@ -47,6 +48,8 @@ Command replay_command();
 Command validate_command();
 Command convert_command();
 Command list_command();
+Command capture_command();
+Command calibrate_command();
 
 /// Parses `words` and runs the command, or prints its help. Throws InputError.
 Exit run(const Command& command, const std::vector<std::string>& words);

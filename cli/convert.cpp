@@ -1,4 +1,6 @@
 #include <deque>
+#include <filesystem>
+#include <set>
 
 #include "cli/common.hpp"
 #include "cli/progress_bar.hpp"
@@ -6,13 +8,12 @@
 #include "core/text.hpp"
 #include "sim/record.hpp"
 #include "traces/format.hpp"
+#include "traces/job.hpp"
 
 namespace mapsim::cli {
 namespace {
 
-Exit convert(const Arguments& arguments) {
-  const std::string& from = arguments.operands[0];
-  const std::string& to = arguments.operands[1];
+Json::Members convert_file(const std::string& from, const std::string& to, const Arguments& arguments) {
   ReplayOptions options = replay_options_from(arguments);
   const auto device = device_from(arguments);
   const bool is_what_if = options.allocator || options.capacity || arguments.has(addresses_flag);
@@ -60,12 +61,35 @@ Exit convert(const Arguments& arguments) {
   save(to, file.symbols, runs);
 
   const bool json = arguments.has(json_flag);
-  if (json) {
-    Json::object({{"trace", from}, {"output", to}, {"events", events}, {"notes", Json::array(notes)}}).print();
-  } else {
-    fmt::print("wrote {} to {}\n", counted(events, "event"), printable(to));
-  }
+  if (!json) fmt::print("wrote {} to {}\n", counted(events, "event"), printable(to));
   print_notes(notes, json);
+  return {{"trace", from}, {"output", to}, {"events", events}, {"notes", Json::array(notes)}};
+}
+
+/// A job becomes a folder again, whose name says the format of the files in it.
+Exit convert(const Arguments& arguments) {
+  const std::string& from = arguments.operands[0];
+  const std::string& to = arguments.operands[1];
+  if (!is_job(from)) {
+    const Json written = Json::object(convert_file(from, to, arguments));
+    if (arguments.has(json_flag)) written.print();
+    return Exit::done;
+  }
+  refuse_to_overwrite(from, to);
+  const std::string_view extension = format_for(to)->traits().extensions.front();
+  const std::vector<std::string> paths = files_of_job(from);
+  std::set<std::string> targets;
+  std::vector<Json::Members> ranks;
+  std::error_code left_to_the_writer;
+  std::filesystem::create_directory(to, left_to_the_writer);
+  for (const std::string& path : paths) {
+    std::string name = file_name(path);
+    strip_compression(name);
+    const std::string target = fmt::format("{}/{}{}", to, name.substr(0, name.rfind('.')), extension);
+    if (!targets.insert(target).second) fail("two traces would become {}; rename one", printable(target));
+    ranks.push_back(convert_file(path, target, arguments));
+  }
+  if (arguments.has(json_flag)) json_of_job(ranks, 0).print();
   return Exit::done;
 }
 

@@ -1,9 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "analysis/summary.hpp"
 #include "cli/common.hpp"
 #include "cli/table.hpp"
 #include "core/text.hpp"
+#include "traces/job.hpp"
 
 namespace mapsim::cli {
 namespace {
@@ -19,50 +22,69 @@ Json::Members members_of(const Run& run) {
           {"private_pools", trace.pools.size() - 1},
           {"live_at_start", trace.live_at_start},
           {"recorded_allocator", run.recording ? Json(run.recording->allocator) : Json()},
-          {"recorded_peak_reserved", run.recording ? Json(run.recording->peak_reserved()) : Json()},
+          {"recorded_peak_reserved", recorded_peak(run)},
+          {"context", unseen_memory(run)},
           {"recorded_oom", json_of(recorded_oom(run))},
           {"lacks", Json::array(missing_parts(run))},
           {"notes", Json::array(run.notes)}};
 }
 
-void print_json(const std::string& path, const TraceFile& file, const Run& chosen) {
-  Json::Members members{{"trace", path}, {"format", file.format}};
+Json::Members members_of(const std::string& path, const TraceFile& file, const Run& chosen) {
+  Json::Members members{{"trace", path}, {"format", file.format}, {"rank", json_of_rank(chosen.rank)}};
   for (auto& member : members_of(chosen)) members.push_back(std::move(member));
   std::vector<Json> devices;
   devices.reserve(file.runs.size());
   for (const Run& run : file.runs) devices.push_back(Json::object(members_of(run)));
   members.emplace_back("devices", Json::array(devices));
-  Json::object(members).print();
+  return members;
 }
 
-void print_table(const std::string& path, const TraceFile& file, const Run& chosen) {
+void print_heading(const std::string& path, const TraceFile& file, const Run& chosen) {
   Table about{"<<"};
   about.add({"trace", path});
   about.add({"format", file.format});
   if (chosen.recording) about.add({"recorded with", chosen.recording->allocator});
+  if (const auto unseen = unseen_memory(chosen))
+    about.add({"context", format_size(*unseen) + ", with any other process"});
   if (const auto parts = missing_parts(chosen); !parts.empty()) about.add({"lacks", joined(parts)});
+  fmt::print("{}\n", about.text());
+}
 
-  Table devices{"<>>>>>>><"};
-  devices.add({"device", "events", "allocations", "live at start", "streams", "kernels", "peak requested",
-               "peak reserved", "out of memory"});
-  for (const Run& run : file.runs) {
-    const auto oom = recorded_oom(run);
-    devices.add(
-        {device_name(run.device) + (&run == &chosen && file.runs.size() > 1 ? " (chosen)" : ""),
-         with_commas(run.trace.events.size()), with_commas(run.trace.allocations), with_commas(run.trace.live_at_start),
-         with_commas(run.trace.streams.size()), with_commas(run.trace.launches), format_size(run.trace.peak_requested),
-         run.recording ? format_size(run.recording->peak_reserved()) : "-", run.recording ? describe(oom) : "-"});
-  }
-  fmt::print("{}\n{}", about.text(), devices.text());
+void add_row(Table& table, const std::string& name, const Run& run) {
+  const Trace& trace = run.trace;
+  const auto peak = recorded_peak(run);
+  table.add({name, with_commas(trace.events.size()), with_commas(trace.allocations), with_commas(trace.live_at_start),
+             with_commas(trace.streams.size()), with_commas(trace.launches), format_size(trace.peak_requested),
+             peak ? format_size(*peak) : "-", run.recording ? describe(recorded_oom(run)) : "-"});
 }
 
 Exit info(const Arguments& arguments) {
   const auto device = device_from(arguments);
-  const std::string& path = arguments.operands.front();
-  const TraceFile file = load_trace(path);
-  const Run& run = select_run(file, path, device);
-  arguments.has(json_flag) ? print_json(path, file, run) : print_table(path, file, run);
-  print_notes(run.notes, arguments.has(json_flag));
+  const bool json = arguments.has(json_flag);
+  const bool job = is_job(arguments.operands.front());
+  Table table{"<>>>>>>><"};
+  table.add({job ? "trace, device" : "device", "events", "allocations", "live at start", "streams", "kernels",
+             "peak requested", "peak reserved", "out of memory"});
+  std::vector<Json::Members> ranks;
+  std::vector<std::pair<bool, Bytes>> needs;
+  std::vector<std::string> notes;
+  for (const std::string& path : files_of_job(arguments.operands.front())) {
+    const TraceFile file = load_trace(path);
+    const Run& chosen = select_run(file, path, device);
+    const std::string prefix = job ? file_name(path) + ", " : "";
+    if (!job && !json) print_heading(path, file, chosen);
+    for (const Run& run : file.runs) {
+      add_row(table, prefix + device_name(run.device) + (&run == &chosen && file.runs.size() > 1 ? " (chosen)" : ""),
+              run);
+    }
+    for (const std::string& note : chosen.notes)
+      notes.push_back(job ? fmt::format("{}: {}", file_name(path), note) : note);
+    ranks.push_back(members_of(path, file, chosen));
+    needs.emplace_back(recorded_oom(chosen).has_value(), chosen.trace.peak_requested);
+  }
+  const auto worst = static_cast<std::size_t>(std::ranges::max_element(needs) - needs.begin());
+  json ? (job ? json_of_job(ranks, worst) : Json::object(ranks.front())).print() : fmt::print("{}", table.text());
+  print_notes(notes, json);
   return Exit::done;
 }
 

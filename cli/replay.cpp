@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "sim/log_writer.hpp"
+#include "traces/job.hpp"
 
 namespace mapsim::cli {
 namespace {
@@ -14,47 +15,51 @@ namespace {
 Flag allocators_flag() { return {allocator_flag.name, "SPEC", allocator_flag.help + "; repeat it to compare", true}; }
 Flag log_flag() { return {"log", "FILE", "write each block and driver call as CSV"}; }
 
+/// One file's replays. It outlives the trace, so that a job's ranks are in memory one at a time.
 struct Report {
   std::string path;
-  const Run* run = nullptr;
+  std::int32_t rank = no_rank;
+  std::int32_t device = 0;
+  std::size_t events = 0;
+  Bytes peak_requested;
   double load_seconds = 0;
-  std::vector<Result> results;
+  std::vector<Result> results;  // By allocator. Their notes begin with the run's.
 };
 
-/// The run's notes, and each result's once.
-std::vector<std::string> notes_of(const Run& run, std::span<const Result> results) {
-  std::vector<std::string> notes = run.notes;
-  for (const Result& result : results) {
-    for (const std::string& note : result.notes) {
-      if (std::ranges::count(notes, note) == 0) notes.push_back(note);
-    }
-  }
-  return notes;
+Json::Members members_of(const Report& report, const Result& result) {
+  return {{"trace", report.path},
+          {"device", json_of_device(report.device)},
+          {"rank", json_of_rank(report.rank)},
+          {"allocator", result.allocator},
+          {"capacity", result.capacity},
+          {"events", result.events},
+          {"allocations", result.allocations},
+          {"peak_requested", result.peak_requested},
+          {"peak_allocated", result.peak_allocated},
+          {"peak_reserved", result.peak_reserved},
+          {"final_reserved", result.final_reserved},
+          {"fragmentation", result.fragmentation()},
+          {"driver_allocs", result.driver_allocs},
+          {"driver_frees", result.driver_frees},
+          {"driver_seconds", result.driver_seconds},
+          {"oom", json_of(result.oom)},
+          {"from_recorded_start", result.from_recorded_start},
+          {"load_seconds", report.load_seconds},
+          {"replay_seconds", result.replay_seconds},
+          {"notes", Json::array(result.notes)}};
 }
 
-void print_json(const Report& report) {
+void print_json(const std::vector<Report>& reports, bool job) {
   std::vector<Json> rows;
-  rows.reserve(report.results.size());
-  for (const Result& result : report.results) {
-    rows.push_back(Json::object({{"trace", report.path},
-                                 {"device", json_of_device(report.run->device)},
-                                 {"allocator", result.allocator},
-                                 {"capacity", result.capacity},
-                                 {"events", result.events},
-                                 {"allocations", result.allocations},
-                                 {"peak_requested", result.peak_requested},
-                                 {"peak_allocated", result.peak_allocated},
-                                 {"peak_reserved", result.peak_reserved},
-                                 {"final_reserved", result.final_reserved},
-                                 {"fragmentation", result.fragmentation()},
-                                 {"driver_allocs", result.driver_allocs},
-                                 {"driver_frees", result.driver_frees},
-                                 {"driver_seconds", result.driver_seconds},
-                                 {"oom", json_of(result.oom)},
-                                 {"from_recorded_start", result.from_recorded_start},
-                                 {"load_seconds", report.load_seconds},
-                                 {"replay_seconds", result.replay_seconds},
-                                 {"notes", Json::array(notes_of(*report.run, {&result, 1}))}}));
+  for (std::size_t i = 0; i < reports.front().results.size(); ++i) {
+    std::vector<Json::Members> ranks;
+    ranks.reserve(reports.size());
+    for (const Report& report : reports) ranks.push_back(members_of(report, report.results[i]));
+    const auto need = [&](const Report& report) {
+      return std::pair{report.results[i].oom.has_value(), report.results[i].peak_reserved};
+    };
+    const auto worst = static_cast<std::size_t>(std::ranges::max_element(reports, {}, need) - reports.begin());
+    rows.push_back(job ? json_of_job(ranks, worst) : Json::object(ranks.front()));
   }
   (rows.size() == 1 ? rows.front() : Json::array(rows)).print();
 }
@@ -65,7 +70,7 @@ std::string capacity_of(const Result& result) { return result.capacity ? format_
 void print_one(const Report& report) {
   const Result& result = report.results.front();
   Table table{"<<"};
-  table.add({"trace", fmt::format("{} (device {})", report.path, device_name(report.run->device))});
+  table.add({"trace", fmt::format("{} (device {})", report.path, device_name(report.device))});
   table.add({"allocator", result.allocator});
   table.add({"capacity", capacity_of(result)});
   table.add(
@@ -82,51 +87,80 @@ void print_one(const Report& report) {
   fmt::print("{}", table.text());
 }
 
-void print_comparison(const Report& report) {
-  const Trace& trace = report.run->trace;
+void print_comparison(const std::vector<Report>& reports, bool job) {
   Table table{"<>>>><"};
-  table.add({"allocator", "peak reserved", "fragmentation", "driver calls", "driver time", "out of memory"});
-  for (const Result& result : report.results) {
-    table.add({result.allocator, format_size(result.peak_reserved), percent(result.fragmentation()),
-               with_commas(result.driver_allocs + result.driver_frees), format_seconds(result.driver_seconds),
-               describe(result.oom)});
+  table.add({job ? "trace, allocator" : "allocator", "peak reserved", "fragmentation", "driver calls", "driver time",
+             "out of memory"});
+  for (const Report& report : reports) {
+    for (const Result& result : report.results) {
+      table.add({(job ? file_name(report.path) + ", " : "") + result.allocator, format_size(result.peak_reserved),
+                 percent(result.fragmentation()), with_commas(result.driver_allocs + result.driver_frees),
+                 format_seconds(result.driver_seconds), describe(result.oom)});
+    }
   }
-  fmt::print("{}: {}, peak requested {}, capacity {}\n\n{}", printable(report.path),
-             counted(trace.events.size(), "event"), format_size(trace.peak_requested),
-             capacity_of(report.results.front()), table.text());
+  if (const Report& only = reports.front(); !job) {
+    fmt::print("{}: {}, peak requested {}, capacity {}\n\n", printable(only.path), counted(only.events, "event"),
+               format_size(only.peak_requested), capacity_of(only.results.front()));
+  }
+  fmt::print("{}", table.text());
 }
 
-Exit replay_trace(const Arguments& arguments) {
-  ReplayOptions options = replay_options_from(arguments);
-  std::vector<std::optional<Spec>> allocators;
-  for (const std::string& text : arguments.all(allocator_flag)) allocators.emplace_back(allocator_from(text));
-  if (allocators.empty()) allocators.emplace_back();
-  const auto device = device_from(arguments);
-  Report report{arguments.operands.front()};
-
-  std::optional<Output> log;
-  if (const auto path = arguments.one(log_flag())) {
-    if (allocators.size() > 1) fail("--log holds one replay; give --allocator once");
-    refuse_to_overwrite(report.path, *path);
-    log.emplace(*path);
+std::vector<std::string> notes_of(const std::vector<Report>& reports, bool job) {
+  std::vector<std::string> notes;
+  for (const Report& report : reports) {
+    for (const Result& result : report.results) {
+      for (const std::string& text : result.notes) {
+        const std::string note = job ? fmt::format("{}: {}", file_name(report.path), text) : text;
+        if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+      }
+    }
   }
+  return notes;
+}
 
+Report replay_file(const std::string& path, const std::vector<std::optional<Spec>>& allocators, ReplayOptions options,
+                   std::optional<std::int32_t> device, Output* log) {
   const auto began = std::chrono::steady_clock::now();
-  const TraceFile file = load_trace(report.path);
-  report.load_seconds = std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count();
-  report.run = &select_run(file, report.path, device);
-  if (log) options.observer = log_writer(report.run->trace, file.symbols, *log);
+  const TraceFile file = load_trace(path);
+  const std::chrono::duration<double> loading = std::chrono::steady_clock::now() - began;
+  const Run& run = select_run(file, path, device);
+  Report report{path, run.rank, run.device, run.trace.events.size(), run.trace.peak_requested, loading.count()};
+  if (log != nullptr) options.observer = log_writer(run.trace, file.symbols, *log);
   for (const auto& allocator : allocators) {
     ProgressBar bar{"replaying"};
     options.allocator = allocator;
     options.progress = bar.progress();
-    report.results.push_back(at_place(printable(report.path), [&] { return replay(*report.run, options); }));
+    Result& result = report.results.emplace_back(at_place(printable(path), [&] { return replay(run, options); }));
+    result.notes.insert(result.notes.begin(), run.notes.begin(), run.notes.end());
   }
+  return report;
+}
+
+Exit replay_trace(const Arguments& arguments) {
+  const ReplayOptions options = replay_options_from(arguments);
+  std::vector<std::optional<Spec>> allocators;
+  for (const std::string& text : arguments.all(allocator_flag)) allocators.emplace_back(allocator_from(text));
+  if (allocators.empty()) allocators.emplace_back();
+  const auto device = device_from(arguments);
+  const bool job = is_job(arguments.operands.front());
+  const std::vector<std::string> paths = files_of_job(arguments.operands.front());
+
+  std::unique_ptr<Output> log;
+  if (const auto path = arguments.one(log_flag())) {
+    if (allocators.size() * paths.size() > 1) fail("--log holds one replay; name one file, and give --allocator once");
+    refuse_to_overwrite(paths.front(), *path);
+    log = std::make_unique<Output>(*path);
+  }
+  std::vector<Report> reports;
+  reports.reserve(paths.size());
+  for (const std::string& path : paths) reports.push_back(replay_file(path, allocators, options, device, log.get()));
   if (log) log->commit();
 
   const bool json = arguments.has(json_flag);
-  json ? print_json(report) : report.results.size() == 1 ? print_one(report) : print_comparison(report);
-  print_notes(notes_of(*report.run, report.results), json);
+  json                           ? print_json(reports, job)
+  : job || allocators.size() > 1 ? print_comparison(reports, job)
+                                 : print_one(reports.front());
+  print_notes(notes_of(reports, job), json);
   return Exit::done;
 }
 

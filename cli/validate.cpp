@@ -9,6 +9,7 @@
 #include "cli/table.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "traces/job.hpp"
 
 namespace mapsim::cli {
 namespace {
@@ -69,18 +70,26 @@ Json::Members members_of(const DeviceReport& report) {
           {"notes", Json::array(found.notes)}};
 }
 
-void print_json(const std::vector<FileReport>& reports) {
-  std::vector<Json> files;
-  for (const FileReport& report : reports) {
-    Json::Members members = members_of(report.devices[report.headline]);
-    std::vector<Json> devices;
-    devices.reserve(report.devices.size());
-    for (const DeviceReport& device : report.devices) devices.push_back(Json::object(members_of(device)));
-    members.emplace(members.begin(), "trace", report.path);
-    members.emplace_back("devices", Json::array(devices));
-    files.push_back(Json::object(members));
-  }
-  Json::array(files).print();
+Json::Members members_of(const FileReport& report) {
+  Json::Members members = members_of(report.devices[report.headline]);
+  std::vector<Json> devices;
+  devices.reserve(report.devices.size());
+  for (const DeviceReport& device : report.devices) devices.push_back(Json::object(members_of(device)));
+  members.emplace(members.begin(), "trace", report.path);
+  members.emplace_back("devices", Json::array(devices));
+  return members;
+}
+
+/// The reports of one operand: a file, or a job's ranks.
+Json json_of_operand(std::span<const FileReport> reports, bool job) {
+  std::vector<Json::Members> ranks;
+  for (const FileReport& report : reports) ranks.push_back(members_of(report));
+  const auto trouble = [](const FileReport& report) {
+    const Validation& found = report.devices[report.headline].validation;
+    return std::tuple{found.first_difference.has_value(), found.recorded_oom.has_value(), found.recorded_peak_reserved};
+  };
+  const auto worst = static_cast<std::size_t>(std::ranges::max_element(reports, {}, trouble) - reports.begin());
+  return job ? json_of_job(ranks, worst) : Json::object(ranks.front());
 }
 
 std::string verdict(const Validation& found) {
@@ -97,7 +106,7 @@ void print_table(const std::vector<FileReport>& reports) {
   std::string details;
   for (const FileReport& report : reports) {
     for (const auto& [device, found, entry] : report.devices) {
-      const std::string name = one_folder ? std::filesystem::path{report.path}.filename().string() : report.path;
+      const std::string name = one_folder ? file_name(report.path) : report.path;
       table.add({name, device_name(device), with_commas(found.allocations), with_commas(found.exact_addresses),
                  format_size(found.recorded_peak_reserved), format_size(found.predicted_peak_reserved),
                  verdict(found)});
@@ -117,16 +126,26 @@ Exit validate_traces(const Arguments& arguments) {
   const auto device = device_from(arguments);
   Exit status = Exit::done;
   std::vector<FileReport> reports;
-  for (const std::string& path : arguments.operands) {
+  std::vector<Json> operands;
+  const auto go_on_after = [&](const auto& work) {
     try {
-      const FileReport& report = reports.emplace_back(validate_file(path, device, options));
-      if (report.devices[report.headline].validation.first_difference) status = std::max(status, Exit::difference);
+      work();
     } catch (const InputError& error) {
       complain(error.what());
       status = Exit::bad_input;
     }
+  };
+  for (const std::string& operand : arguments.operands) {
+    const std::size_t first = reports.size();
+    std::vector<std::string> paths;
+    go_on_after([&] { paths = files_of_job(operand); });
+    for (const std::string& path : paths) go_on_after([&] { reports.push_back(validate_file(path, device, options)); });
+    if (reports.size() > first) operands.push_back(json_of_operand(std::span{reports}.subspan(first), is_job(operand)));
   }
-  if (!reports.empty()) arguments.has(json_flag) ? print_json(reports) : print_table(reports);
+  for (const FileReport& report : reports) {
+    if (report.devices[report.headline].validation.first_difference) status = std::max(status, Exit::difference);
+  }
+  if (!reports.empty()) arguments.has(json_flag) ? Json::array(operands).print() : print_table(reports);
   return status;
 }
 

@@ -11,6 +11,10 @@ set_target_properties(mapsim_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_S
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME library COMMAND mapsim_tests)
 
+if(mapsim_has_toolkit)
+  add_subdirectory(capture)
+endif()
+
 # Tests that use the command as a user would.
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} test_*.py)
 if(MAPSIM_SANITIZE)

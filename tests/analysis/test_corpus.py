@@ -87,7 +87,9 @@ class CorpusTest(CommandTest):
     def test_what_if_snapshots_validate_under_their_own_allocator(self) -> None:
         for allocator in ("best-fit", "cuda-malloc", "torch,expandable_segments:True"):
             path = self.folder / "what-if.pickle"
-            self.mapsim("convert", CORPUS / "snapshots/automaton-2d-inference.pickle.gz", path, "--allocator", allocator)
+            self.mapsim(
+                "convert", CORPUS / "snapshots/automaton-2d-inference.pickle.gz", path, "--allocator", allocator
+            )
             self.assertEqual(self.json("validate", path)[0]["allocator"], allocator)
 
     def test_ties_by_age_are_found_also_in_mid_run(self) -> None:

@@ -68,7 +68,10 @@ class CsvTest(CommandTest):
                 self.refused(["replay", self.write("bad.csv", content)], "bad.csv: ", message)
 
     def test_typed_rows_are_not_taken_for_comments_or_cuts(self) -> None:
-        for text in ("id,op,size\n# note\n#1,alloc,1\n#1,free,\nb,alloc,1\nb,free", HEADER + "alloc,a,1\nfree,a,\nalloc,b,1\nfree,b"):
+        for text in (
+            "id,op,size\n# note\n#1,alloc,1\n#1,free,\nb,alloc,1\nb,free",
+            HEADER + "alloc,a,1\nfree,a,\nalloc,b,1\nfree,b",
+        ):
             self.assertEqual(self.json("info", self.write("a.csv", text))["events"], 4)
 
     def test_a_misspelt_column_is_reported(self) -> None:

@@ -1,0 +1,87 @@
+# Only the recorder, calibrate and the GPU examples need the CUDA Toolkit, and of that only its headers and nvcc.
+if(MAPSIM_CUDA)
+  find_program(MAPSIM_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  get_filename_component(toolkit "${MAPSIM_NVCC}/../.." ABSOLUTE)
+  set(hints ${toolkit} ${toolkit}/extras/CUPTI ${toolkit}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
+  find_path(MAPSIM_CUDA_INCLUDE cuda.h HINTS ${hints} PATH_SUFFIXES include)
+  find_path(MAPSIM_CUPTI_INCLUDE cupti.h HINTS ${hints} PATH_SUFFIXES include)
+  find_path(MAPSIM_NVTX_INCLUDE nvtx3/nvToolsExt.h HINTS ${hints} PATH_SUFFIXES include)
+endif()
+set(mapsim_has_toolkit OFF)
+if(MAPSIM_CUDA AND MAPSIM_CUDA_INCLUDE AND MAPSIM_CUPTI_INCLUDE AND MAPSIM_NVTX_INCLUDE)
+  file(STRINGS ${MAPSIM_CUDA_INCLUDE}/cuda.h line REGEX "^#define CUDA_VERSION ")
+  string(REGEX MATCH "[0-9]+" cuda_version "${line}")
+  if(cuda_version GREATER_EQUAL 12040)
+    set(mapsim_has_toolkit ON)
+  endif()
+endif()
+set(mapsim_has_toolkit ${mapsim_has_toolkit} PARENT_SCOPE)
+set(support ${PROJECT_BINARY_DIR}/lib/mapsim)
+
+file(GLOB sources CONFIGURE_DEPENDS convert/*.cpp)
+add_library(mapsim_raw OBJECT ${sources})
+file(GLOB sources CONFIGURE_DEPENDS launch/*.cpp)
+add_library(mapsim_node OBJECT ${sources})
+foreach(target mapsim_raw mapsim_node)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PUBLIC fmt::fmt ${CMAKE_DL_LIBS})
+endforeach()
+file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/mapsim)
+target_compile_definitions(mapsim_node PRIVATE MAPSIM_SUPPORT_FROM_BIN="${from_bin}")
+
+file(GLOB_RECURSE hook CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
+foreach(file IN LISTS hook)
+  configure_file(${file} ${support}/${file} COPYONLY)
+endforeach()
+add_custom_target(mapsim_support)
+add_custom_target(mapsim_gpu_examples)
+
+if(NOT mapsim_has_toolkit)
+  message(NOTICE "No CUDA Toolkit 12.4 or later with CUPTI: the recorder, calibrate and the GPU examples are left out.")
+  target_sources(mapsim_node PRIVATE calibrate/without_toolkit.cpp)
+  return()
+endif()
+
+add_library(mapsim_cuda_headers INTERFACE)
+target_include_directories(mapsim_cuda_headers SYSTEM INTERFACE ${MAPSIM_CUDA_INCLUDE} ${MAPSIM_CUPTI_INCLUDE} ${MAPSIM_NVTX_INCLUDE})
+target_include_directories(mapsim_cuda_headers INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(mapsim_cuda_headers INTERFACE ${CMAKE_DL_LIBS} pthread)
+
+# For what is loaded into other programs, which have no sanitizer's runtime.
+add_library(mapsim_unsanitized INTERFACE)
+target_compile_options(mapsim_unsanitized INTERFACE -fno-sanitize=all)
+target_link_options(mapsim_unsanitized INTERFACE -fno-sanitize=all)
+
+file(GLOB sources CONFIGURE_DEPENDS calibrate/cuda/*.cpp)
+target_sources(mapsim_node PRIVATE ${sources})
+target_link_libraries(mapsim_node PRIVATE mapsim_cuda_headers)
+
+# The job may carry an older C++ runtime, so the recorder has its own and exports nothing of it.
+file(GLOB sources CONFIGURE_DEPENDS recorder/*.cpp)
+add_library(mapsim_recorder MODULE ${sources})
+target_link_libraries(mapsim_recorder PRIVATE mapsim_cuda_headers mapsim_unsanitized)
+target_link_options(mapsim_recorder PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/recorder/exports.map LINKER:-z,nodelete LINKER:--no-undefined)
+set_target_properties(mapsim_recorder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support} CXX_VISIBILITY_PRESET hidden)
+add_dependencies(mapsim_support mapsim_recorder)
+
+# The programs of gpu-check. They need only the driver to run.
+set(examples ${PROJECT_SOURCE_DIR}/examples/gpu)
+find_library(MAPSIM_DRIVER_STUB cuda HINTS ${hints} PATH_SUFFIXES lib64/stubs lib/stubs NO_DEFAULT_PATH)
+if(MAPSIM_DRIVER_STUB)
+  add_executable(driver_calls ${examples}/driver_calls.cpp)
+  target_link_libraries(driver_calls PRIVATE mapsim_cuda_headers mapsim_unsanitized ${MAPSIM_DRIVER_STUB})
+  target_link_options(driver_calls PRIVATE -static-libstdc++ -static-libgcc)
+  set_target_properties(driver_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/gpu SKIP_BUILD_RPATH ON EXCLUDE_FROM_ALL ON)
+  add_dependencies(mapsim_gpu_examples driver_calls)
+endif()
+if(MAPSIM_NVCC)
+  set(program ${PROJECT_BINARY_DIR}/gpu/runtime_calls)
+  add_custom_command(OUTPUT ${program}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/gpu
+    COMMAND ${MAPSIM_NVCC} -std=c++17 -O2 -arch=all-major -Xcompiler=-Wall,-Wextra,-static-libstdc++,-static-libgcc
+            $<$<BOOL:${MAPSIM_WERROR}>:--Werror=all-warnings> ${examples}/runtime_calls.cu -o ${program}
+    DEPENDS ${examples}/runtime_calls.cu COMMAND_EXPAND_LISTS)
+  add_custom_target(runtime_calls_example DEPENDS ${program})
+  add_dependencies(mapsim_gpu_examples runtime_calls_example)
+endif()

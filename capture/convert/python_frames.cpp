@@ -1,0 +1,67 @@
+// Each frame of the Python hook is a small snapshot with the entries that are new. Joined, they are the whole history.
+#include <algorithm>
+
+#include "capture/convert/raw_process.hpp"
+#include "core/fail.hpp"
+#include "traces/io/compression.hpp"
+#include "traces/pickle/unpickler.hpp"
+
+namespace mapsim::capture {
+namespace {
+
+/// The place of each of `items` in `known`, to which the new ones are added.
+template <class Id, class Item, class Key>
+std::vector<Id> merge(std::vector<Item>& known, const std::vector<Item>& items, const Key& key) {
+  std::vector<Id> ids;
+  for (const Item& item : items) {
+    const auto found = std::ranges::find(known, key(item), key);
+    ids.push_back(static_cast<Id>(found - known.begin()));
+    if (found == known.end()) known.push_back(item);
+  }
+  if (known.size() > std::min(max_streams, max_pools)) fail("it has too many streams or pools");
+  return ids;
+}
+
+void append(snapshot::Device& whole, const snapshot::Device& part) {
+  const auto streams =
+      merge<Stream>(whole.streams, part.streams, [](const StreamInfo& stream) { return stream.handle; });
+  const auto pools = merge<Pool>(whole.pools, part.pools, [](const PoolInfo& pool) {
+    return std::pair{pool.first, pool.second};
+  });
+  whole.index = part.index;
+  whole.is_history_only = true;
+  for (snapshot::Entry entry : part.history) {
+    entry.stream = streams[index_of(entry.stream)];
+    entry.pool = pools[index_of(entry.pool)];
+    whole.history.push_back(entry);
+  }
+}
+
+}  // namespace
+
+bool add_python_frame(std::string_view payload, RawProcess& process, Symbols& symbols) {
+  Input input{decompressor(Compression::gzip, input_of(payload))};
+  const pickle::Document document = pickle::unpickle(input);
+  const auto get = [&](std::string_view key) { return document.get(document.root, key); };
+  const auto number = [&](pickle::Value value) {
+    return static_cast<std::int64_t>(document.integer(value).value_or(0));
+  };
+
+  process.process = number(get("process"));
+  process.rank = static_cast<std::int32_t>(std::clamp<std::int64_t>(number(get("rank")), no_rank, 100'000'000));
+  for (const pickle::Value time : document.items(get("steps"))) process.steps.push_back(number(time));
+  for (const pickle::Value text : document.items(get("problems"))) process.note(std::string{document.text(text)});
+
+  const auto histories = document.items(get("device_traces"));
+  if (std::ranges::any_of(histories, [&](pickle::Value history) { return !document.items(history).empty(); })) {
+    const std::string_view name = document.text(get("framework"));
+    Framework& framework = name == "torch" ? process.torch : process.pools;
+    framework.name = name;
+    const snapshot::Contents contents = snapshot::parse(document, symbols);
+    if (contents.settings) framework.settings = contents.settings;
+    for (const snapshot::Device& device : contents.devices) append(framework.devices[device.index], device);
+  }
+  return get("is_last").index() != 0;
+}
+
+}  // namespace mapsim::capture

@@ -1,0 +1,267 @@
+// Walks a process's calls once, and deals them out to the runs of its devices.
+#include <algorithm>
+
+#include "capture/convert/blocks.hpp"
+#include "capture/convert/names.hpp"
+#include "capture/convert/run_builder.hpp"
+#include "core/driver.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace mapsim::capture {
+namespace {
+
+Buffer buffer_from(Source source, Bytes size) {
+  switch (source) {
+    case Source::pitched: return {.size = size, .origin = Origin::pitched};
+    case Source::pool: return {.size = size, .origin = Origin::stream_ordered};
+    case Source::handle: return {.size = size, .origin = Origin::handle};
+    case Source::managed: return {.size = size, .kind = BufferKind::managed};
+    case Source::pinned: return {.size = size, .kind = BufferKind::pinned};
+    case Source::registered: return {.size = size, .kind = BufferKind::pinned, .origin = Origin::registered};
+    case Source::host_handle: return {.size = size, .kind = BufferKind::pinned, .origin = Origin::handle};
+    default: return {.size = size};
+  }
+}
+
+class Dealer {
+ public:
+  Dealer(RawProcess& process, Symbols& symbols)
+      : process_{process},
+        symbols_{symbols},
+        memory_{follow_blocks(process.calls)},
+        buffer_of_(memory_.blocks.size()) {}
+
+  std::vector<Run> run() && {
+    adopt_frameworks();
+    auto change = memory_.changes.begin();
+    for (std::size_t i = 0; i < process_.calls.size(); ++i) {
+      for (; change != memory_.changes.end() && change->call == i; ++change) apply(*change, process_.calls[i]);
+      deal(process_.calls[i]);
+    }
+    for (const Call& event : process_.paging) {
+      const auto duration = static_cast<std::int64_t>(event.stream);
+      nearest(event.device)
+          .builder.recording()
+          .paging.push_back({static_cast<Paging>(event.extra), event.when(), duration, {event.address}, event.size});
+    }
+    nearest(0).builder.annotations() = std::move(annotations_);
+    if (untimed_ != 0)
+      process_.note(fmt::format("{} of the GPU's kernels and copies have no duration", with_commas(untimed_)));
+
+    std::vector<Run> runs;
+    runs.reserve(devices_.size());
+    for (auto& entry : devices_) runs.push_back(std::move(entry.second.builder).finish(symbols_));
+    return runs;
+  }
+
+ private:
+  struct Device {
+    RunBuilder builder;
+    bool has_pools = false;
+    Bytes held;  // By all the driver's blocks.
+  };
+
+  void adopt(std::int32_t index, snapshot::Device history, const Framework& framework, bool is_torch) {
+    const auto settings = is_torch ? framework.settings : Spec{framework.name, {}};
+    (is_torch ? claim_segments : claim_pools)(memory_, process_.calls, history);
+    try {
+      devices_.emplace(
+          index, Device{{index, snapshot::to_run(std::move(history), settings, symbols_), process_.steps}, !is_torch});
+    } catch (const InputError& error) {
+      process_.note(fmt::format("the requests of {} could not be used: {}", framework.name, error.what()));
+      for (DriverBlock& block : memory_.blocks) block.serves_framework &= block.device != index;
+    }
+  }
+
+  void adopt_frameworks() {
+    for (auto& [index, history] : process_.torch.devices) adopt(index, std::move(history), process_.torch, true);
+    for (auto& [index, history] : process_.pools.devices) {
+      if (!devices_.contains(index)) {
+        adopt(index, std::move(history), process_.pools, false);
+      } else {
+        process_.note(fmt::format("beside PyTorch, only the growth of {}'s pool is kept, as direct requests",
+                                  process_.pools.name));
+      }
+    }
+  }
+
+  Device& device(std::uint64_t number) {
+    const auto index = static_cast<std::int32_t>(number);
+    const auto found = devices_.find(index);
+    return found != devices_.end() ? found->second
+                                   : devices_.emplace(index, Device{{index, std::nullopt, {}}}).first->second;
+  }
+
+  /// For what is worth no run of its own.
+  Device& nearest(std::uint64_t number) {
+    return devices_.empty() || devices_.contains(static_cast<std::int32_t>(number)) ? device(number)
+                                                                                    : devices_.begin()->second;
+  }
+
+  RunBuilder& builder_at(const Call& call, std::uint64_t number) {
+    RunBuilder& builder = device(number).builder;
+    builder.advance_to(call.when());
+    return builder;
+  }
+
+  void apply(const BlockChange& change, const Call& call) {
+    using What = BlockChange::What;
+    const DriverBlock& block = memory_.blocks[change.block];
+    Device& owner = device(static_cast<std::uint64_t>(block.device));
+    RunBuilder& builder = builder_at(call, static_cast<std::uint64_t>(block.device));
+    Buffer buffer = buffer_from(block.source, block.size);
+    const bool begins = change.what == What::begins;
+    if (buffer.kind == BufferKind::device && (begins || change.what == What::ends)) {
+      owner.held = begins ? owner.held + malloc_footprint(block.size) : owner.held - malloc_footprint(block.size);
+    }
+    std::uint32_t& index = buffer_of_[change.block];
+    if (block.serves_framework) {
+      if (!owner.has_pools || (!begins && change.what != What::ends)) return;
+      builder.add_segment(call, begins ? SegmentAction::alloc : SegmentAction::free, {block.address}, block.size);
+    } else if (begins) {
+      buffer.stack = names_.stack(call.text());
+      index = builder.request(call, buffer, {block.address});
+    } else if (change.what == What::ends) {
+      const bool is_ordered = call.kind == Kind::free && call.extra != 0;
+      const StackId stack = call.kind == Kind::free ? names_.stack(call.text()) : StackId::none;
+      builder.add(call, Op::free, is_ordered ? builder.stream(call.stream) : builder.stream_of(index), index, stack);
+    } else {
+      change.what == What::appears ? builder.show(change.address, index) : builder.hide(change.address);
+    }
+  }
+
+  /// The driver may not be asked what it has left inside a callback, so that is worked out from the last sample.
+  void refuse(const Call& call) {
+    RunBuilder& builder = builder_at(call, call.device);
+    Buffer buffer = buffer_from(static_cast<Source>(call.extra), {call.size});
+    if (buffer.kind == BufferKind::device && builder.framework_is_short()) return;
+    buffer.stack = names_.stack(call.text());
+    const std::vector<MemorySample>& samples = builder.recording().samples;
+    const Bytes usable = samples.empty() ? 0_B : samples.back().free + samples.back().seen;
+    const Bytes left = usable - std::min(device(call.device).held, usable);
+    builder.refuse(call, buffer, std::min(left, buffer.size - std::min(buffer.size, 1_B)));
+  }
+
+  [[nodiscard]] std::span<const Call> timings_of(const Call& call) const {
+    const auto found = std::ranges::equal_range(process_.timings, call.extra, {}, &Call::extra);
+    return {found.begin(), found.end()};
+  }
+
+  Kernel work_of(Work work, TextId name, Bytes bytes, const Call* timing) {
+    constexpr std::array<std::string_view, 4> words{"", "copy", "fill", "prefetch"};
+    const bool is_timed = timing != nullptr && timing->size != 0;
+    untimed_ += is_timed || work == Work::prefetch ? 0 : 1;
+    return {.name = work == Work::kernel ? names_.kernel(name) : symbols_.intern(words.at(index_of(work))),
+            .seconds = is_timed ? static_cast<double>(timing->size) / 1e9 : 0,
+            .work = work,
+            .bytes = bytes,
+            .start = is_timed ? timing->when() : 0};
+  }
+
+  void launch(const Call& call) {
+    RunBuilder& builder = builder_at(call, call.device);
+    std::vector<Access> accesses;
+    for (const std::uint64_t address : std::exchange(pointers_, {})) {
+      const auto access = builder.access_at(address, {});
+      if (!access || std::ranges::count(accesses, access->buffer, &Access::buffer) != 0) continue;
+      accesses.push_back({.buffer = access->buffer, .uncertain = true, .size = builder.size_of(access->buffer)});
+    }
+    const auto timings = timings_of(call);
+    builder.add_work(call, work_of(Work::kernel, call.text(), {}, timings.empty() ? nullptr : timings.data()),
+                     accesses);
+  }
+
+  void launch_graph(const Call& call) {
+    RunBuilder& builder = builder_at(call, call.device);
+    if (timings_of(call).empty()) process_.note("the work of some graph launches is missing");
+    for (const Call& timing : timings_of(call)) {
+      const Work work = timing.kind == Kind::kernel_time ? Work::kernel
+                        : timing.kind == Kind::copy_time ? Work::copy
+                                                         : Work::fill;
+      builder.add_work(call, work_of(work, timing.text(), {timing.address}, &timing), {});
+    }
+  }
+
+  void transfer(const Call& call, Work work) {
+    RunBuilder& builder = builder_at(call, call.device);
+    std::vector<Access> accesses;
+    for (const std::uint64_t source : std::exchange(pointers_, {})) {
+      if (const auto read = builder.access_at(source, {call.size})) accesses.push_back(*read);
+    }
+    if (const auto target = builder.access_at(call.address, {call.size}))
+      accesses.emplace_back(*target).writes = work != Work::prefetch;
+    place_in_batch_ = std::exchange(last_transfer_, call.extra) == call.extra ? place_in_batch_ + 1 : 0;
+    const auto timings = timings_of(call);
+    builder.add_work(
+        call, work_of(work, {}, {call.size}, place_in_batch_ < timings.size() ? &timings[place_in_batch_] : nullptr),
+        accesses);
+  }
+
+  void order(const Call& call, Op op, bool is_on_stream) {
+    RunBuilder& builder = builder_at(call, call.device);
+    builder.add(call, op, is_on_stream ? builder.stream(call.stream) : Stream::any,
+                op == Op::sync ? 0 : builder.mark(call.address));
+  }
+
+  void deal(const Call& call) {
+    switch (call.kind) {
+      case Kind::refusal: return refuse(call);
+      case Kind::pointer: return pointers_.push_back(call.address);
+      case Kind::launch: return launch(call);
+      case Kind::graph_launch: return launch_graph(call);
+      case Kind::copy: return transfer(call, Work::copy);
+      case Kind::fill: return transfer(call, Work::fill);
+      case Kind::prefetch: return transfer(call, Work::prefetch);
+      case Kind::sync_stream:
+      case Kind::sync_device: return order(call, Op::sync, call.kind == Kind::sync_stream);
+      case Kind::mark: return order(call, Op::record, true);
+      case Kind::wait_mark:
+      case Kind::sync_mark: return order(call, Op::wait, call.kind == Kind::wait_mark);
+      case Kind::range_begin:
+      case Kind::range_end:
+        return annotations_.push_back(
+            {call.text(), call.kind == Kind::range_begin, call.when(), call.thread, call.extra});
+      case Kind::sample: {
+        Device& sampled = device(call.device);
+        return sampled.builder.recording().samples.push_back({call.when(), {call.size}, {call.extra}, sampled.held});
+      }
+      default: return;
+    }
+  }
+
+  RawProcess& process_;
+  Symbols& symbols_;
+  Names names_{symbols_};
+  DriverMemory memory_;
+  std::vector<std::uint32_t> buffer_of_;  // By block.
+  std::map<std::int32_t, Device> devices_;
+  std::vector<std::uint64_t> pointers_;  // For the launch or copy that comes next.
+  std::vector<Annotation> annotations_;
+  std::uint64_t last_transfer_ = ~std::uint64_t{0};
+  std::size_t place_in_batch_ = 0;
+  std::uint64_t untimed_ = 0;
+};
+
+}  // namespace
+
+TraceFile to_trace(RawProcess process, Symbols symbols) {
+  drop_graph_building(process);
+  TraceFile file{.symbols = std::move(symbols)};
+  file.runs = Dealer{process, file.symbols}.run();
+  if (!process.saw_driver && process.notes.empty()) {
+    process.note("the driver's calls were not recorded, so kernels and other libraries' memory are missing");
+  }
+  for (Run& run : file.runs) {
+    run.process = process.process;
+    run.rank = process.rank;
+    run.notes = process.notes;
+    if (!present(run.recording).at_driver_level || run.trace.allocations == 0) continue;
+    run.notes.emplace_back(
+        "only the driver's allocations were seen; if the job has a pool of its own, as JAX and TensorFlow do, they are "
+        "just that pool's growth");
+  }
+  return file;
+}
+
+}  // namespace mapsim::capture

@@ -1,0 +1,98 @@
+#include "capture/launch/capture.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "capture/launch/collect.hpp"
+#include "capture/raw/frame.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace mapsim::capture {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Where the recorder and the hook are: beside the command in a build or a pack, or under the library folder.
+fs::path support_folder() {
+  std::error_code error;
+  const fs::path bin = fs::read_symlink("/proc/self/exe", error).parent_path();
+  const fs::path beside = bin / "lib/mapsim";
+  return fs::exists(beside / "python", error) ? beside : (bin / MAPSIM_SUPPORT_FROM_BIN).lexically_normal();
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+/// A new folder, so that only this job's files are in it.
+fs::path make_spool(const CaptureOptions& options) {
+  const fs::path output = fs::absolute(options.output);
+  std::error_code error;
+  if (options.spool) fs::create_directories(*options.spool, error);
+  const fs::path parent = options.spool ? fs::absolute(*options.spool) : output.parent_path();
+  std::string folder = parent / (output.filename().string() + ".raw-XXXXXX");
+  if (::mkdtemp(folder.data()) != nullptr) return folder;
+  const int cause = errno;
+  const std::string message =
+      fmt::format("cannot write in {}: {}", printable(parent.string()), std::generic_category().message(cause));
+  if (cause != ENOSPC && cause != EDQUOT) fail("{}; check the folder", message);
+  options.say("warning: " + message + "; the job runs, but is not recorded");
+  return {};
+}
+
+std::map<std::string, std::string> instructions(const CaptureOptions& options, const fs::path& spool) {
+  std::map<std::string, std::string> settings{{variable::spool, spool}};
+  if (options.stacks) settings[variable::stacks] = "1";
+  if (options.arguments) settings[variable::arguments] = "1";
+
+  const fs::path support = support_folder();
+  const std::string python_path = environment("PYTHONPATH");
+  settings["PYTHONPATH"] = (support / "python").string() + (python_path.empty() ? "" : ":" + python_path);
+
+  const std::string recorder = support / "libmapsim_recorder.so";
+  const auto is_free = [&](const char* name) { return environment(name).empty() || environment(name) == recorder; };
+  if (::access(recorder.c_str(), R_OK) != 0) {
+    options.say(
+        "warning: this mapsim was built without the CUDA Toolkit, so it records Python frameworks' requests only");
+  } else if (!is_free("CUDA_INJECTION64_PATH")) {
+    options.say("warning: another profiler has set CUDA_INJECTION64_PATH, so the driver's calls are not recorded");
+  } else {
+    settings["CUDA_INJECTION64_PATH"] = recorder;
+    if (is_free("NVTX_INJECTION64_PATH")) settings["NVTX_INJECTION64_PATH"] = recorder;
+  }
+  return settings;
+}
+
+}  // namespace
+
+Ending capture(const CaptureOptions& options) {
+  if (!lower_case(options.output).ends_with(".mtrace"))
+    fail("{}: a capture is an .mtrace; end its name with that", printable(options.output));
+  const fs::path folder = fs::absolute(options.output).parent_path();
+  if (::access(folder.c_str(), W_OK) != 0) {
+    fail("cannot write in {}: {}; check the folder", printable(folder.string()),
+         std::generic_category().message(errno));
+  }
+  const fs::path spool = make_spool(options);
+  if (spool.empty()) return run_job(options.command, {});
+
+  std::error_code ignored;
+  const auto began = fs::last_write_time(spool, ignored);
+  Ending ending;
+  try {
+    ending = run_job(options.command, instructions(options, spool));
+  } catch (const InputError&) {
+    fs::remove(spool, ignored);
+    throw;
+  }
+  if (collect(spool, began, options) && !options.spool) fs::remove_all(spool, ignored);
+  if (!fs::remove(spool, ignored) && fs::exists(spool, ignored))
+    options.say("the raw files are in " + printable(spool.string()));
+  return ending;
+}
+
+}  // namespace mapsim::capture

@@ -1,0 +1,26 @@
+// `mapsim capture`: runs a job with the recorder and the Python hook, then turns what they left into traces.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/launch/job.hpp"
+
+namespace mapsim::capture {
+
+struct CaptureOptions {
+  std::vector<std::string> command;
+  std::string output;  ///< A file for one process; a folder of that name for several, or for a rank.
+  std::optional<std::string>
+      spool;  ///< Where the raw files go, and stay. By default beside the output, until converted.
+  bool stacks = false;
+  bool arguments = false;
+  std::function<void(const std::string&)> say;  ///< Gets each warning and report.
+};
+
+/// Throws InputError only before the job has started.
+Ending capture(const CaptureOptions& options);
+
+}  // namespace mapsim::capture

@@ -1,0 +1,103 @@
+#include "capture/launch/collect.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <set>
+
+#include "capture/raw/rank.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "traces/format.hpp"
+#include "traces/job.hpp"
+
+namespace mapsim::capture {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Ranks on other nodes may be doing the same. Neither link nor unlink touches a folder, so they cannot harm each
+/// other.
+void make_folder(const std::string& path, const CaptureOptions& options) {
+  std::error_code error;
+  if (fs::is_regular_file(path, error)) {
+    std::string aside = path + ".old";
+    for (int number = 2; fs::exists(aside, error) && !fs::equivalent(path, aside, error); ++number)
+      aside = fmt::format("{}.old{}", path, number);
+    if (::link(path.c_str(), aside.c_str()) == 0 && ::unlink(path.c_str()) == 0)
+      options.say("the earlier trace is now " + printable(aside));
+  }
+  fs::create_directory(path, error);
+}
+
+std::string name_in_folder(const Run& run, std::set<std::string>& taken) {
+  const std::string process = fmt::format("pid{}", run.process);
+  const std::string rank = fmt::format("rank{}", run.rank);
+  std::string name = run.rank == no_rank ? process : taken.contains(rank) ? fmt::format("{}-{}", rank, process) : rank;
+  while (!taken.insert(name).second) name += '+';
+  return name + ".mtrace";
+}
+
+void write(const TraceFile& file, const std::string& path, const CaptureOptions& options) {
+  std::vector<const Run*> runs;
+  std::uint64_t events = 0;
+  std::set<std::string> said;
+  for (const Run& run : file.runs) {
+    runs.push_back(&run);
+    events += run.trace.events.size();
+    for (const std::string& note : run.notes) {
+      if (said.insert(note).second) options.say(fmt::format("warning: {}: {}", printable(path), printable(note)));
+    }
+  }
+  save(path, file.symbols, runs);
+  options.say(fmt::format("wrote {} to {}", counted(events, "event"), printable(path)));
+}
+
+void warn_of_older_files(fs::file_time_type began, const CaptureOptions& options) {
+  constexpr std::chrono::seconds clock_slack{1};
+  const auto is_older = [&](const std::string& path) { return fs::last_write_time(path) < began - clock_slack; };
+  if (std::ranges::none_of(files_of_job(options.output), is_older)) return;
+  options.say(
+      fmt::format("warning: {} also holds traces of an earlier run; move them away", printable(options.output)));
+}
+
+}  // namespace
+
+bool collect(const fs::path& spool, fs::file_time_type began, const CaptureOptions& options) try {
+  std::vector<std::pair<std::uintmax_t, std::string>> raws;
+  for (const fs::directory_entry& entry : fs::directory_iterator{spool})
+    raws.emplace_back(entry.file_size(), entry.path());
+  std::ranges::sort(raws, std::greater{});  // Of the processes that share a rank, the busiest gets its plain name.
+  if (raws.empty()) {
+    options.say(
+        "warning: nothing was recorded, because the job never started CUDA; check that this machine has a GPU and its "
+        "driver");
+    return true;
+  }
+
+  const bool is_rank = rank_from_environment() != no_rank;
+  const bool needs_folder = raws.size() > 1 || is_rank || fs::is_directory(options.output);
+  if (needs_folder) make_folder(options.output, options);
+  std::set<std::string> taken;
+  bool all_converted = true;
+  for (const auto& raw : raws) {
+    try {
+      const TraceFile file = load(raw.second);
+      write(file,
+            needs_folder ? fmt::format("{}/{}", options.output, name_in_folder(file.runs.front(), taken))
+                         : options.output,
+            options);
+    } catch (const InputError& error) {
+      options.say(fmt::format("warning: {}", error.what()));
+      all_converted = false;
+    }
+  }
+  if (needs_folder && all_converted && !is_rank) warn_of_older_files(began, options);
+  return all_converted;
+} catch (const std::exception& error) {
+  options.say(fmt::format("warning: the trace was not written: {}", error.what()));
+  return false;
+}
+
+}  // namespace mapsim::capture

@@ -1,0 +1,23 @@
+// Runs a command as if mapsim were not there: its output, its signals and its exit status pass through.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace mapsim::capture {
+
+/// How a job ended: with an exit status, or by a signal.
+struct Ending {
+  int status = 0;
+  int signal = 0;
+};
+
+/// `settings` are added to the job's environment. Signals that ask to stop stay blocked afterwards, so that the caller
+/// can finish its work. Throws InputError if the command cannot be started.
+Ending run_job(const std::vector<std::string>& command, const std::map<std::string, std::string>& settings);
+
+/// Ends this process in the same way.
+[[noreturn]] void end_like(Ending ending);
+
+}  // namespace mapsim::capture

@@ -1,0 +1,61 @@
+"""Records the requests that Python frameworks serve from their own pools, which the driver never sees.
+
+This file only waits for a framework to be imported. It runs in every Python process of the job, from Python 3.8 on,
+so it imports nothing that the interpreter has not loaded already.
+"""
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HOOKS = {"torch": "torch_hook", "cupy": "pool_hooks", "rmm": "pool_hooks"}
+
+
+def warn(message: str) -> None:
+    if sys.stderr is not None:
+        print(f"mapsim: warning: {message}", file=sys.stderr)
+
+
+def _attach(name: str, module: "Any") -> None:
+    try:
+        hook = __import__(f"{__name__}.{HOOKS[name]}", fromlist=["attach"])
+        hook.attach(name, module)
+    except Exception as error:
+        warn(f"the requests of {name} are not recorded: {error!r}")
+
+
+class _Watcher:
+    """Lets the other finders find a framework, and attaches once it has been imported."""
+
+    def __init__(self) -> None:
+        self.waiting = set(HOOKS)
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if name not in self.waiting:
+            return None
+        finders = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        loader: Any = getattr(spec, "loader", None)
+        if isinstance(loader, type) or not hasattr(loader, "exec_module") or not hasattr(loader, "__dict__"):
+            return spec
+        execute = loader.exec_module
+
+        def execute_and_attach(module: "Any") -> None:
+            if module.__name__ != name:  # A loader may serve many modules.
+                return execute(module)  # type: ignore[no-any-return]
+            loader.__dict__.pop("exec_module", None)
+            execute(module)
+            if name in self.waiting:
+                self.waiting.remove(name)
+                _attach(name, module)
+
+        loader.exec_module = execute_and_attach
+        return spec
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Watcher())
+    for name in HOOKS.keys() & sys.modules.keys():  # A .pth file may have imported it.
+        _attach(name, sys.modules[name])

@@ -1,0 +1,151 @@
+"""PyTorch's requests, from its own history.
+
+PyTorch keeps the newest entries in a ring, and can only copy all of them. Clearing the ring after a copy would lose what
+other threads added in between. So the ring stays, and each copy is joined to the last where they overlap.
+"""
+
+from __future__ import annotations
+
+import bisect
+import time
+from typing import Any
+
+from . import warn
+
+RING = 1 << 15
+MOST_UNSEEN = RING // 2  # The other half is for what comes while the drainer waits for its turn.
+OVERLAP = 16
+CLOCK_JITTER_US = 5000  # Each copy converts its times afresh.
+DRAINS_ON_OOM = 3  # A program may catch the error and go on, many times.
+
+Entry = Any  # A dict, as in a snapshot.
+
+
+def identity(entry: Entry) -> tuple[Any, ...]:
+    return entry["action"], entry.get("addr"), entry["size"], entry["stream"]
+
+
+def first_new(history: list[Entry], seen: list[Entry]) -> int | None:
+    """Where `history` goes on from the entries that were `seen` last. None if they have left the ring."""
+    if not seen:
+        return 0 if len(history) < RING else None
+    wanted, last = [identity(entry) for entry in seen], seen[-1]
+    address, count = last.get("addr"), len(seen)
+    ends = [
+        end
+        for end, entry in enumerate(history, 1)
+        if entry.get("addr") == address and end >= count and list(map(identity, history[end - count : end])) == wanted
+    ]
+
+    # A training step repeats, so the same entries may come more than once. PyTorch marks the place of each copy.
+    def doubt(end: int) -> tuple[bool, int]:
+        is_marked = any(entry["action"] == "snapshot" for entry in history[end : end + OVERLAP])
+        return not is_marked, abs(history[end - 1].get("time_us", 0) - last.get("time_us", 0))
+
+    return min((end for end in reversed(ends) if doubt(end)[1] <= CLOCK_JITTER_US), key=doubt, default=None)
+
+
+def name_pools(entries: list[Entry], segments: list[Entry]) -> None:
+    """Before entries had a pool_id, only the segment told a request's pool."""
+    segments = sorted(segments, key=lambda segment: segment["address"])
+    starts = [segment["address"] for segment in segments]
+    for entry in entries:
+        index = bisect.bisect_right(starts, entry.get("addr", -1)) - 1
+        if index >= 0 and entry["addr"] < starts[index] + segments[index]["total_size"]:
+            entry.setdefault("pool_id", segments[index]["segment_pool_id"])
+
+
+class History:
+    def __init__(self, torch: Any) -> None:
+        self.cuda = torch.cuda
+        self.devices = self.cuda.device_count()
+        self.counts = [0] * self.devices
+        self.counts_taken = [0] * self.devices
+        self.seen: dict[int, list[Entry]] = {}
+        self.ended: set[int] = set()
+        self.steps: list[int] = []
+        self.polls = 0
+
+    def count(self, device: int) -> int:
+        """About how many entries the device has made."""
+        stats = self.cuda.memory_stats_as_nested_dict(device)
+        if not stats:
+            return 0
+        blocks, segments = stats["allocation"]["all"], stats["segment"]["all"]
+        return int(
+            blocks["allocated"] + 2 * blocks["freed"] + segments["allocated"] + segments["freed"] + stats["num_ooms"]
+        )
+
+    def fill(self) -> float:
+        self.polls += 1
+        most = 0
+        for device, taken in enumerate(self.counts_taken):
+            if self.counts[device] or self.polls % 4 == 1:  # Most jobs use one of the node's GPUs.
+                before, self.counts[device] = self.counts[device], self.count(device)
+                if self.counts[device] < before:  # The program reset its statistics.
+                    taken = self.counts_taken[device] = taken - before - RING // 16
+                most = max(most, self.counts[device] - taken)
+        return most / MOST_UNSEEN
+
+    def take(self) -> dict[str, Any]:
+        self.counts = [self.count(device) for device in range(self.devices)]
+        self.counts_taken = list(self.counts)
+        steps = self.steps[:]
+        del self.steps[: len(steps)]
+        snapshot = self.cuda.memory._snapshot()
+        histories, problems = [], []
+        for device, history in enumerate(snapshot["device_traces"]):
+            start = None if device in self.ended else first_new(history, self.seen.get(device, []))
+            if start is None and device not in self.ended:
+                self.ended.add(device)
+                problems.append(
+                    f"PyTorch's history of device {device} has a gap, as when the program restarts it; its requests "
+                    "end there, and later segments count as direct"
+                )
+            self.seen[device] = history[-OVERLAP:]
+            histories.append(
+                [] if start is None else [entry for entry in history[start:] if entry["action"] != "snapshot"]
+            )
+            private = [
+                part
+                for part in snapshot["segments"]
+                if part["device"] == device and any(part.get("segment_pool_id", ()))
+            ]
+            if private:
+                name_pools(histories[-1], private)
+        contents = {"framework": "torch", "device_traces": histories, "steps": steps, "problems": problems}
+        return {**contents, "allocator_settings": snapshot.get("allocator_settings")}
+
+
+def start(torch: Any) -> None:
+    from .drainer import add_source
+
+    if torch.cuda.get_allocator_backend() != "native":
+        return  # It has no history, and the driver sees each of its requests.
+    torch.cuda.memory._record_memory_history("all", context="alloc", stacks="python", max_entries=RING)
+    history = History(torch)
+    drainer = add_source(history)
+    failures = []
+
+    def on_out_of_memory(*_: Any) -> None:
+        failures.append(None)
+        if len(failures) <= DRAINS_ON_OOM:
+            drainer.drain()
+
+    def on_step(*_: Any) -> None:
+        history.steps.append(time.time_ns())
+
+    torch._C._cuda_attach_out_of_memory_observer(on_out_of_memory)
+    optimizers = __import__("torch.optim.optimizer", fromlist=["register_optimizer_step_post_hook"])
+    optimizers.register_optimizer_step_post_hook(on_step)
+
+
+def attach(_name: str, torch: Any) -> None:
+    def start_safely() -> None:
+        try:
+            start(torch)
+        except Exception as error:  # It would fail the program's own call.
+            warn(f"PyTorch's requests may not be recorded: {error!r}")
+
+    # Starting at once would start CUDA, which breaks the program's later forks.
+    torch.cuda._lazy_call(start_safely)

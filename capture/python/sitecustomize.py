@@ -1,0 +1,31 @@
+"""Python runs this at start-up, because `mapsim capture` put its folder first on PYTHONPATH.
+
+It must leave the program as it was: it prints nothing, imports no framework, and runs the sitecustomize that it hides.
+"""
+
+import os
+import sys
+
+
+def _start() -> None:
+    here = os.path.dirname(os.path.abspath(__file__))
+    try:
+        if "MAPSIM_SPOOL" in os.environ:
+            import _mapsim_hook
+
+            _mapsim_hook.install()
+    except Exception:  # The job comes first.
+        pass
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
+
+    this = sys.modules.pop("sitecustomize")
+    try:
+        import sitecustomize  # noqa: F401
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", this)
+
+
+_start()

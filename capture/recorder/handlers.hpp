@@ -1,0 +1,168 @@
+// What each kind of driver call leaves in the log. A handler takes any parameter struct with the fields that it names,
+// so that a call's per-thread twin and its later versions need no code of their own.
+#pragma once
+
+#include <atomic>
+
+#include "capture/recorder/arguments.hpp"
+#include "capture/recorder/call.hpp"
+#include "capture/recorder/stacks.hpp"
+
+namespace mapsim::capture::handle {
+
+inline std::atomic<std::uint64_t> modules_unloaded = 0;
+
+// Memory. Allocations are also handled when they were out of memory, and their outputs are then not valid.
+
+inline std::uint64_t stack_of(Call& call) { return call.session.wants_stacks ? intern_stack(call.log) : 0; }
+
+template <class Address>
+void add_allocation(Call& call, Source source, const Address* address, std::uint64_t size) {
+  const bool succeeded = call.result() == CUDA_SUCCESS;
+  const bool is_address = source != Source::handle && source != Source::host_handle;
+  if (succeeded && is_address && call.session.wants_arguments) add_live_range(number_of(*address), size);
+  call.add_on_return({.kind = succeeded ? Kind::alloc : Kind::refusal,
+                      .address = succeeded ? number_of(*address) : 0,
+                      .size = size,
+                      .extra = static_cast<std::uint64_t>(source),
+                      .name = stack_of(call)});
+}
+
+template <Source From>
+inline constexpr auto alloc = [](Call& call, const auto& p) {
+  if constexpr (From == Source::pitched) {
+    add_allocation(call, From, p.dptr, (call.result() == CUDA_SUCCESS ? *p.pPitch : p.WidthInBytes) * p.Height);
+  } else if constexpr (From == Source::pinned) {
+    add_allocation(call, From, p.pp, p.bytesize);
+  } else if constexpr (From == Source::registered) {
+    add_allocation(call, From, &p.p, p.bytesize);
+  } else if constexpr (From == Source::handle) {
+    const bool on_device = p.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    if (on_device) call.set_device(static_cast<std::uint32_t>(p.prop->location.id));
+    add_allocation(call, on_device ? From : Source::host_handle, p.handle, p.size);
+  } else {
+    add_allocation(call, From, p.dptr, p.bytesize);
+  }
+};
+
+template <class Parameters>
+std::uint64_t freed_address(const Parameters& p) {
+  if constexpr (requires { p.dptr; }) {
+    return p.dptr;
+  } else {
+    return number_of(p.p);
+  }
+}
+
+/// On entry, before another thread can get the address.
+inline constexpr auto forget_range = [](Call& call, const auto& p) {
+  if (!call.session.wants_arguments) return;
+  if constexpr (requires { p.ptr; }) {
+    remove_live_ranges(p.ptr, p.size);
+  } else {
+    remove_live_ranges(freed_address(p), 1);
+  }
+};
+
+inline constexpr auto free = [](Call& call, const auto& p) {
+  constexpr bool is_ordered = requires { p.hStream; };
+  if (freed_address(p) == 0) return;
+  call.add_on_entry(
+      {.kind = Kind::free, .address = freed_address(p), .extra = is_ordered ? 1 : 0, .name = stack_of(call)});
+};
+
+inline constexpr auto retain = [](Call& call, const auto& p) {
+  call.add_on_return({.kind = Kind::retain, .address = *p.handle});
+};
+inline constexpr auto release = [](Call& call, const auto& p) {
+  call.add_on_entry({.kind = Kind::release, .address = p.handle});
+};
+inline constexpr auto unmap = [](Call& call, const auto& p) {
+  call.add_on_entry({.kind = Kind::unmap, .address = p.ptr, .size = p.size});
+};
+
+inline constexpr auto map = [](Call& call, const auto& p) {
+  if (call.session.wants_arguments) add_live_range(p.ptr, p.size);
+  call.add_on_return({.kind = Kind::map, .address = p.ptr, .size = p.size, .extra = p.handle});
+};
+
+// Work on a stream.
+
+inline void add_work(Call& call, Kind kind, std::uint64_t address = 0, std::uint64_t size = 0, std::uint64_t name = 0) {
+  call.add_on_entry({.kind = kind, .address = address, .size = size, .extra = call.data.correlationId, .name = name});
+}
+
+inline constexpr auto launch = [](Call& call, const auto& p) {
+  const std::uint64_t generation = modules_unloaded.load(std::memory_order_relaxed);
+  if (call.session.wants_arguments) {
+    void** extra = nullptr;
+    if constexpr (requires { p.extra; }) extra = p.extra;
+    for (const std::uint64_t address : pointer_arguments(p.f, p.kernelParams, extra, generation)) {
+      call.add_on_entry({.kind = Kind::pointer, .address = address});
+    }
+  }
+  const char* name = call.data.symbolName == nullptr ? "" : call.data.symbolName;
+  add_work(call, Kind::launch, 0, 0, call.log.intern(number_of(p.f) ^ generation << 48U, [&] { return name; }));
+};
+
+inline constexpr auto launch_graph = [](Call& call, const auto&) { add_work(call, Kind::graph_launch); };
+
+inline void add_copy(Call& call, std::uint64_t to, std::uint64_t from, std::uint64_t size) {
+  call.add_on_entry({.kind = Kind::pointer, .address = from});
+  add_work(call, Kind::copy, to, size);
+}
+
+inline constexpr auto copy = [](Call& call, const auto& p) {
+  if constexpr (requires { p.dst; }) {
+    add_copy(call, p.dst, p.src, p.ByteCount);
+  } else if constexpr (requires { p.srcHost; }) {
+    add_copy(call, p.dstDevice, number_of(p.srcHost), p.ByteCount);
+  } else if constexpr (requires { p.dstHost; }) {
+    add_copy(call, number_of(p.dstHost), p.srcDevice, p.ByteCount);
+  } else {
+    add_copy(call, p.dstDevice, p.srcDevice, p.ByteCount);
+  }
+};
+
+/// Its rows are recorded as if they lay end to end.
+inline constexpr auto copy_box = [](Call& call, const auto& p) {
+  const auto& box = *p.pCopy;
+  const auto place = [](CUmemorytype type, const void* host, CUdeviceptr device) {
+    return type == CU_MEMORYTYPE_HOST ? number_of(host) : type == CU_MEMORYTYPE_ARRAY ? 0 : std::uint64_t{device};
+  };
+  std::uint64_t size = box.WidthInBytes * box.Height;
+  if constexpr (requires { box.Depth; }) size *= box.Depth;
+  add_copy(call, place(box.dstMemoryType, box.dstHost, box.dstDevice),
+           place(box.srcMemoryType, box.srcHost, box.srcDevice), size);
+};
+
+inline constexpr auto copy_batch = [](Call& call, const auto& p) {
+  for (std::size_t i = 0; i < p.count; ++i) add_copy(call, p.dsts[i], p.srcs[i], p.sizes[i]);
+};
+
+template <std::uint64_t Width>
+inline constexpr auto fill = [](Call& call, const auto& p) {
+  if constexpr (requires { p.N; }) {
+    add_work(call, Kind::fill, p.dstDevice, p.N * Width);
+  } else {
+    add_work(call, Kind::fill, p.dstDevice, p.Width * p.Height * Width);
+  }
+};
+
+inline constexpr auto prefetch = [](Call& call, const auto& p) { add_work(call, Kind::prefetch, p.devPtr, p.count); };
+
+// Order.
+
+/// For a call after which something is known to be done, or has begun.
+template <Kind What>
+inline constexpr auto returned = [](Call& call, const auto& p) {
+  Record record{What};
+  if constexpr (requires { p.hEvent; }) record.address = number_of(p.hEvent);
+  call.add_on_return(record);
+};
+
+template <Kind What>
+inline constexpr auto entered =
+    [](Call& call, const auto& p) { call.add_on_entry({.kind = What, .address = number_of(p.hEvent)}); };
+
+}  // namespace mapsim::capture::handle

@@ -1,0 +1,43 @@
+// The recorder's own thread. It moves records to the file several times a second, so that a kill loses little, and asks
+// the driver how much memory is free, which a callback may not do.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "capture/recorder/libraries.hpp"
+#include "capture/recorder/session.hpp"
+
+namespace mapsim::capture {
+
+class Housekeeper {
+ public:
+  /// Never destroyed.
+  static Housekeeper& only();
+
+  void start();
+  void stop();
+
+  void add_context(CUcontext context, std::uint32_t device);
+  /// Returns its device, if that has no other context.
+  std::optional<std::uint32_t> remove_context(CUcontext context);
+  /// Around a call that may destroy a context, so that no sample uses one meanwhile.
+  void pause_samples(bool pause);
+
+ private:
+  void run();
+  void sample(Session& session);
+
+  std::thread thread_;
+  std::mutex mutex_;  // For the next four. It is never held across a call to CUDA or CUPTI.
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  bool has_new_context_ = false;
+  std::map<CUcontext, std::uint32_t> contexts_;
+  std::mutex sampling_;
+  int pauses_ = 0;
+};
+
+}  // namespace mapsim::capture

@@ -1,0 +1,74 @@
+// The commands for a GPU node.
+#include "capture/launch/capture.hpp"
+
+#include <limits>
+
+#include "capture/calibrate/calibrate.hpp"
+#include "cli/common.hpp"
+#include "cli/progress_bar.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "traces/io/output.hpp"
+
+namespace mapsim::cli {
+namespace {
+
+Flag output_flag(const char* help = "") { return {.name = "output", .value = "FILE", .help = help, .letter = 'o'}; }
+Flag spool_flag() {
+  return {"spool", "DIR", "write the raw files here, such as on the node's own disk, and keep them"};
+}
+Flag stacks_flag() { return {"stacks", "", "record the native call stack of each allocation and free"}; }
+Flag arguments_flag() { return {"arguments", "", "record the buffers that each kernel's arguments point into"}; }
+
+std::string output_of(const Arguments& arguments, std::string_view example) {
+  const auto output = arguments.one(output_flag());
+  if (!output) fail("name the file to write, as in -o {}", example);
+  return *output;
+}
+
+Exit capture_job(const Arguments& arguments) {
+  capture::end_like(capture::capture({.command = arguments.operands,
+                                      .output = output_of(arguments, "run.mtrace"),
+                                      .spool = arguments.one(spool_flag()),
+                                      .stacks = arguments.has(stacks_flag()),
+                                      .arguments = arguments.has(arguments_flag()),
+                                      .say = [](const std::string& text) { complain(text.c_str()); }}));
+}
+
+Exit calibrate_node(const Arguments& arguments) {
+  const std::string path = output_of(arguments, "node.toml");
+  Output output{path};
+  {
+    ProgressBar bar{"measuring"};
+    output.write(capture::calibrate(device_from(arguments).value_or(0), bar.progress()));
+  }
+  output.commit();
+  fmt::print("wrote {}\n", printable(path));
+  return Exit::done;
+}
+
+}  // namespace
+
+Command capture_command() {
+  return {.name = "capture",
+          .operands = "-o TRACE -- COMMAND",
+          .most_operands = std::numeric_limits<std::size_t>::max(),
+          .summary = "Run an unmodified GPU program and record its memory behaviour",
+          .example = "mapsim capture -o run.mtrace -- python train.py",
+          .flags = {output_flag("the trace; for several processes, a folder of that name"), spool_flag(), stacks_flag(),
+                    arguments_flag()},
+          .run = capture_job};
+}
+
+Command calibrate_command() {
+  return {.name = "calibrate",
+          .operands = "-o MACHINE.toml",
+          .fewest_operands = 0,
+          .most_operands = 0,
+          .summary = "Measure this node's GPU: capacity, driver costs, bandwidth and latency",
+          .example = "mapsim calibrate -o node.toml",
+          .flags = {output_flag("the machine file"), {device_flag.name, "N", "the GPU to measure (default: 0)"}},
+          .run = calibrate_node};
+}
+
+}  // namespace mapsim::cli

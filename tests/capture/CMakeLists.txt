@@ -1,0 +1,32 @@
+# The stand-in driver and CUPTI, and a job to run on them: once plain, and once with the recorder under a sanitizer.
+function(stand_ins name flags)
+  set(folder ${PROJECT_BINARY_DIR}/tests/${name})
+  add_library(${name}_cupti SHARED stand_in/cupti.cpp)
+  add_library(${name}_cuda SHARED stand_in/cuda.cpp)
+  add_executable(${name}_job job.cpp)
+  target_link_libraries(${name}_cupti PUBLIC mapsim_cuda_headers ${flags})
+  target_link_libraries(${name}_cuda PUBLIC ${name}_cupti)
+  target_link_libraries(${name}_job PRIVATE ${name}_cuda)
+  set_target_properties(${name}_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY ${folder})
+  set_target_properties(${name}_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${folder})
+  set_target_properties(${name}_job PROPERTIES OUTPUT_NAME job RUNTIME_OUTPUT_DIRECTORY ${folder})
+endfunction()
+
+add_library(mapsim_watched INTERFACE)
+if(NOT MAPSIM_SANITIZE)
+  target_compile_options(mapsim_watched INTERFACE -fsanitize=thread -O1 -g1)
+  target_link_options(mapsim_watched INTERFACE -fsanitize=thread)
+endif()
+stand_ins(plain mapsim_unsanitized)
+stand_ins(watched mapsim_watched)
+
+get_target_property(sources mapsim_recorder SOURCES)
+add_library(watched_recorder MODULE ${sources})
+target_link_libraries(watched_recorder PRIVATE mapsim_cuda_headers mapsim_watched)
+set_target_properties(watched_recorder PROPERTIES
+  OUTPUT_NAME mapsim_recorder LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/watched UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_executable(dump_trace dump.cpp)
+target_link_libraries(dump_trace PRIVATE ${mapsim_parts})
+set_target_properties(dump_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_dependencies(dump_trace mapsim_gpu_examples)

@@ -1,0 +1,113 @@
+"""A stand-in for the few parts of PyTorch that the hook uses, with a ring of history that behaves as the real one does.
+
+Its allocator is the simplest that gives PyTorch's addresses: every tensor has 20 MiB and so a segment of its own, which
+comes from the stand-in driver if there is one.
+"""
+
+import collections
+import ctypes
+import heapq
+import os
+import random
+import threading
+import time
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+SIZE = 20 << 20
+driver = ctypes.CDLL("libcuda.so.1") if "STAND_IN_DRIVER" in os.environ else None
+queued: list[Callable[[], None]] = []
+observers: list[Callable[..., None]] = []
+state = SimpleNamespace(started=False, ring=None, allocated=0, freed=0, segments=0, ooms=0, cache=[])
+lock = threading.Lock()
+frames = [{"filename": f"/site-packages/model{depth}.py", "line": depth, "name": "forward"} for depth in range(200)]
+
+
+def _note(action: str, address: int, site: int = 0, **more: int) -> None:
+    if state.ring is not None:
+        state.ring.append((action, address, site, time.time_ns() // 1000, more))
+
+
+def _start() -> None:
+    if driver is not None:
+        context = ctypes.c_void_p()
+        driver.cuInit(0)
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        driver.cuCtxSetCurrent(context)
+    for call in queued:
+        call()
+    state.started = True
+
+
+def driver_malloc(size: int) -> int:
+    address = ctypes.c_uint64((1 << 40) + state.segments * SIZE)
+    return 0 if driver and driver.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(size)) else address.value
+
+
+def allocate(site: int = 0) -> int:
+    if not state.started:
+        _start()
+    with lock:
+        address = heapq.heappop(state.cache) if state.cache else 0
+        if not address and (address := driver_malloc(SIZE)):
+            state.segments += 1
+            _note("segment_alloc", address, site)
+        if address:
+            state.allocated += 1
+            _note("alloc", address, site)
+            return address
+        state.ooms += 1
+        _note("oom", 0, site, device_free=1 << 20)
+    for observer in observers:
+        observer(0, SIZE, 0, 0)
+    raise MemoryError("CUDA out of memory")
+
+
+def free(address: int, site: int = 0) -> None:
+    with lock:
+        heapq.heappush(state.cache, address)
+        state.freed += 1
+        _note("free_requested", address, site)
+        _note("free_completed", address, site)
+
+
+def _record_memory_history(enabled: str | None, max_entries: int = 1 << 60, **_: str) -> None:
+    state.ring = collections.deque(state.ring or (), max_entries) if enabled else None
+
+
+def _snapshot() -> dict[str, Any]:
+    with lock:
+        entries = list(state.ring or ())
+        _note("snapshot", 0)
+    drift = random.randrange(-1, 2)  # Each copy converts the times afresh.
+    history = [
+        {
+            "action": action,
+            "addr": at,
+            "size": SIZE,
+            "stream": 0,
+            "time_us": when + drift,
+            "frames": frames[site : site + 30],
+            **more,
+        }
+        for action, at, site, when, more in entries
+    ]
+    return {"segments": [], "device_traces": [history], "allocator_settings": {"max_split_size": 512 << 20}}
+
+
+def _stats(_device: int) -> dict[str, Any]:
+    blocks, segments = {"allocated": state.allocated, "freed": state.freed}, {"allocated": state.segments, "freed": 0}
+    return (
+        {"allocation": {"all": blocks}, "segment": {"all": segments}, "num_ooms": state.ooms} if state.started else {}
+    )
+
+
+cuda = SimpleNamespace(
+    _lazy_call=queued.append,
+    device_count=lambda: 1,
+    get_allocator_backend=lambda: "native",
+    memory_stats_as_nested_dict=_stats,
+    memory=SimpleNamespace(_record_memory_history=_record_memory_history, _snapshot=_snapshot),
+)
+_C = SimpleNamespace(_cuda_attach_out_of_memory_observer=observers.append)
