@@ -10,7 +10,7 @@ NOT_PRODUCT = {"tests", "examples", "bench"}
 
 
 def faults(path: str, text: str) -> list[str]:
-    """The includes of one file that point the wrong way. Allocators and the recorder are also loaded into users' programs."""
+    """The includes of one file that point the wrong way. Allocators and the recorder run in users' programs."""
     folder = path.split("/")[0]
     allowed = ORDER[: ORDER.index(folder) + 1] if folder in ORDER else []
     if path.startswith("policies/allocator"):

@@ -16,8 +16,9 @@ REAL_SIGNATURES = """
 import inspect, threading, torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 [start] = [call for call, _ in torch.cuda._queued_calls if call.__module__.startswith("_mapsim_hook")]
-inspect.signature(torch.cuda.memory._record_memory_history_impl).bind("all", context="alloc", stacks="python", max_entries=1)
-assert torch.cuda.memory_stats_as_nested_dict(0) == {} and torch.cuda.memory._snapshot and torch.cuda.get_allocator_backend
+memory = torch.cuda.memory
+inspect.signature(memory._record_memory_history_impl).bind("all", context="alloc", stacks="python", max_entries=1)
+assert torch.cuda.memory_stats_as_nested_dict(0) == {} and memory._snapshot and torch.cuda.get_allocator_backend
 assert not torch.cuda.is_initialized() and threading.active_count() == 1
 """
 
@@ -54,7 +55,8 @@ class HistoryTest(CaptureTest):
 
     def test_ranks_that_are_terminated_keep_their_traces(self) -> None:
         """Their main threads wait in C, as in a collective, where no Python handler would run."""
-        script = "import ctypes, torch\nfor _ in range(9): torch.allocate()\nprint(flush=True)\nctypes.CDLL(None).system(b'sleep 20')"
+        script = "import ctypes, torch\nfor _ in range(9): torch.allocate()\nprint(flush=True)\n"
+        script += "ctypes.CDLL(None).system(b'sleep 20')"
         variables = [environment(PYTHONPATH=FRAMEWORKS, RANK=rank) for rank in range(2)]
         words = self.words(sys.executable, "-c", script)
         for rank in [
@@ -122,7 +124,8 @@ optimizer.step()
         self.assertEqual(self.json("replay", self.trace)["oom"]["size"], 20 * MIB)
 
     def test_cupy_and_rmm_report_their_requests_and_not_their_pools(self) -> None:
-        start = "import threading, time, torch, types\ntorch.queued.clear(); torch._start()\npool = torch.driver_malloc(64 << 20)\n"
+        start = "import threading, time, torch, types\ntorch.queued.clear(); torch._start()\n"
+        start += "pool = torch.driver_malloc(64 << 20)\n"
         cupy = """import cupy
 cupy.tell("malloc", pool, 100)
 worker = threading.Thread(target=cupy.tell, args=("free", pool, 100)); worker.start(); worker.join()

@@ -1,4 +1,4 @@
-"""A thread that moves the frameworks' newest requests to the raw file, so that memory stays bounded and a kill loses little."""
+"""A thread that moves the newest requests to the raw file, so that memory stays bounded and a kill loses little."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ class Requests:
 
     def allocated(self, address: int, size: int, device: int, stream: int) -> None:
         """An address of 0 is an out-of-memory."""
-        stack = []
+        stack: list[tuple[str, int, str]] = []
         frame: Any = sys._getframe(2)
         while frame is not None and len(stack) < DEEPEST_STACK:
             stack.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))

@@ -1,7 +1,7 @@
 """PyTorch's requests, from its own history.
 
-PyTorch keeps the newest entries in a ring, and can only copy all of them. Clearing the ring after a copy would lose what
-other threads added in between. So the ring stays, and each copy is joined to the last where they overlap.
+PyTorch keeps the newest entries in a ring, and can only copy all of them. Clearing the ring after a copy would lose
+what other threads added in between. So the ring stays, and each copy is joined to the last where they overlap.
 """
 
 from __future__ import annotations
@@ -125,7 +125,7 @@ def start(torch: Any) -> None:
     torch.cuda.memory._record_memory_history("all", context="alloc", stacks="python", max_entries=RING)
     history = History(torch)
     drainer = add_source(history)
-    failures = []
+    failures: list[None] = []
 
     def on_out_of_memory(*_: Any) -> None:
         failures.append(None)
