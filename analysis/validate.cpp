@@ -83,7 +83,7 @@ class Validator {
         break;
     }
 
-    Validation best = present(std::move(best_));
+    Validation best = std::move(present(best_));
     best.allocations = static_cast<std::uint64_t>(std::ranges::count_if(run_.trace.events, [](const Event& event) {
       return event.op == Op::alloc && event.route == Route::allocator;
     }));
@@ -149,8 +149,8 @@ class Validator {
 
   void keep_if_best(const Trial& trial, const Settings& settings, const HiddenStart& start) {
     const Comparison& comparison = trial.comparison;
-    const std::pair score{comparison.first_difference() ? comparison.first_difference()->event : ~std::uint64_t{0},
-                          comparison.exact_addresses()};
+    const std::optional<Difference>& difference = comparison.first_difference();
+    const std::pair score{difference ? difference->event : ~std::uint64_t{0}, comparison.exact_addresses()};
     if (best_ && score <= best_score_) return;
     best_score_ = score;
     best_ = {.allocator = settings.spec().text(),

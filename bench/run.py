@@ -99,15 +99,15 @@ def scale(folder: Path) -> Iterator[Row]:
 
 
 def recorder(folder: Path) -> Iterator[Row]:
-    """Allocations, launches and frees on the stand-in driver. The cost includes taking in each kernel's timing."""
+    """Allocations, launches and frees on the stand-in driver. The cost includes the stand-in CUPTI's own."""
     if not JOB.exists():
         print("recorder: skipped without the CUDA Toolkit")
         return
-    trace, rounds = folder / "churn.mtrace", 300_000
+    trace, rounds = folder / "churn.mtrace", 1_500_000
     job = (JOB, "churn", 1, rounds)
     runs = [
         (measure(*job), measure(COMMAND, "capture", "-o", trace, "--spool", folder / "spool", "--", *job))
-        for _ in range(RUNS)
+        for _ in range(3)
     ]
     bare, captured = (min(run[side]["nanoseconds_a_call"] for run in runs) for side in (0, 1))
     yield Row("recorder, added to a call", f"{captured - bare:.0f} ns", "limit 200 ns", 200 / (captured - bare), 1)

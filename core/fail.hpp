@@ -17,9 +17,9 @@ template <class... Args>
 
 /// The value of an optional that the caller knows to have one.
 template <class Optional>
-decltype(auto) present(Optional&& optional) {
+auto& present(Optional& optional) {
   if (!optional) throw ContractError{"a value that must be there is missing"};
-  return *std::forward<Optional>(optional);
+  return *optional;
 }
 
 /// An InputError whose message already starts with the file's name.

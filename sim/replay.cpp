@@ -108,9 +108,11 @@ Result replay(const Run& run, const ReplayOptions& options) {
   if (options.capacity != unlimited)
     pass.driver.capacity = options.capacity ? options.capacity : implied_capacity(run, settings);
 
-  std::optional<Result> adopted = pass.start != nullptr ? run_pass(run.trace, settings, pass) : std::nullopt;
+  std::optional<Result> outcome = pass.start != nullptr ? run_pass(run.trace, settings, pass) : std::nullopt;
   const bool had_start = std::exchange(pass.start, nullptr) != nullptr;
-  Result result = adopted ? std::move(*adopted) : present(run_pass(run.trace, settings, pass));
+  const bool adopted = outcome.has_value();
+  if (!adopted) outcome = run_pass(run.trace, settings, pass);
+  Result result = std::move(present(outcome));
   if (!adopted && (run.trace.live_at_start != 0 || had_start)) {
     notes.push_back(
         fmt::format("{}the blocks live at the start ({}) are allocated first, into an empty allocator",

@@ -50,8 +50,8 @@ using Table = std::array<Row, CUPTI_DRIVER_TRACE_CBID_SIZE>;
 #define TWINS(name, suffix, handler)                                                     \
   table[CUPTI_DRIVER_TRACE_CBID_##name].on_return = run<name##_params, handle::handler>; \
   table[CUPTI_DRIVER_TRACE_CBID_##name##_##suffix] = {nullptr, run<name##_##suffix##_params, handle::handler>, true}
-#define ALLOC(name, source)                                                                            \
-  table[CUPTI_DRIVER_TRACE_CBID_##name] = {nullptr, run<name##_params, handle::alloc<Source::source>>, \
+#define ALLOC(name, handler)                                                             \
+  table[CUPTI_DRIVER_TRACE_CBID_##name] = {nullptr, run<name##_params, handle::handler>, \
                                            std::string_view{#name}.ends_with("_ptsz"), false, true}
 #define FREE(name, handler)                                                          \
   table[CUPTI_DRIVER_TRACE_CBID_##name] = {run<name##_params, handle::forget_range>, \
@@ -59,18 +59,18 @@ using Table = std::array<Row, CUPTI_DRIVER_TRACE_CBID_SIZE>;
                                            std::string_view{#name}.ends_with("_ptsz")}
 
 constexpr void add_memory(Table& table) {
-  ALLOC(cuMemAlloc_v2, device);
-  ALLOC(cuMemAllocPitch_v2, pitched);
-  ALLOC(cuMemAllocManaged, managed);
+  ALLOC(cuMemAlloc_v2, alloc<Source::device>);
+  ALLOC(cuMemAllocPitch_v2, alloc_pitched);
+  ALLOC(cuMemAllocManaged, alloc<Source::managed>);
   ROW(cuMemAllocManaged).on_entry = before_managed;
-  ALLOC(cuMemAllocHost_v2, pinned);
-  ALLOC(cuMemHostAlloc, pinned);
-  ALLOC(cuMemHostRegister_v2, registered);
-  ALLOC(cuMemAllocAsync, pool);
-  ALLOC(cuMemAllocAsync_ptsz, pool);
-  ALLOC(cuMemAllocFromPoolAsync, pool);
-  ALLOC(cuMemAllocFromPoolAsync_ptsz, pool);
-  ALLOC(cuMemCreate, handle);
+  ALLOC(cuMemAllocHost_v2, alloc_pinned);
+  ALLOC(cuMemHostAlloc, alloc_pinned);
+  ALLOC(cuMemHostRegister_v2, register_host);
+  ALLOC(cuMemAllocAsync, alloc<Source::pool>);
+  ALLOC(cuMemAllocAsync_ptsz, alloc<Source::pool>);
+  ALLOC(cuMemAllocFromPoolAsync, alloc<Source::pool>);
+  ALLOC(cuMemAllocFromPoolAsync_ptsz, alloc<Source::pool>);
+  ALLOC(cuMemCreate, create);
   FREE(cuMemFree_v2, free);
   FREE(cuMemFreeHost, free);
   FREE(cuMemHostUnregister, free);

@@ -29,20 +29,24 @@ void add_allocation(Call& call, Source source, const Address* address, std::uint
 }
 
 template <Source From>
-inline constexpr auto alloc = [](Call& call, const auto& p) {
-  if constexpr (From == Source::pitched) {
-    add_allocation(call, From, p.dptr, (call.result() == CUDA_SUCCESS ? *p.pPitch : p.WidthInBytes) * p.Height);
-  } else if constexpr (From == Source::pinned) {
-    add_allocation(call, From, p.pp, p.bytesize);
-  } else if constexpr (From == Source::registered) {
-    add_allocation(call, From, &p.p, p.bytesize);
-  } else if constexpr (From == Source::handle) {
-    const bool on_device = p.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-    if (on_device) call.set_device(static_cast<std::uint32_t>(p.prop->location.id));
-    add_allocation(call, on_device ? From : Source::host_handle, p.handle, p.size);
-  } else {
-    add_allocation(call, From, p.dptr, p.bytesize);
-  }
+inline constexpr auto alloc = [](Call& call, const auto& p) { add_allocation(call, From, p.dptr, p.bytesize); };
+
+inline constexpr auto alloc_pinned = [](Call& call, const auto& p) {
+  add_allocation(call, Source::pinned, p.pp, p.bytesize);
+};
+inline constexpr auto register_host = [](Call& call, const auto& p) {
+  add_allocation(call, Source::registered, &p.p, p.bytesize);
+};
+
+inline constexpr auto alloc_pitched = [](Call& call, const auto& p) {
+  add_allocation(call, Source::pitched, p.dptr,
+                 (call.result() == CUDA_SUCCESS ? *p.pPitch : p.WidthInBytes) * p.Height);
+};
+
+inline constexpr auto create = [](Call& call, const auto& p) {
+  const bool on_device = p.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  if (on_device) call.set_device(static_cast<std::uint32_t>(p.prop->location.id));
+  add_allocation(call, on_device ? Source::handle : Source::host_handle, p.handle, p.size);
 };
 
 template <class Parameters>

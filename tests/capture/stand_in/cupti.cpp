@@ -14,6 +14,9 @@ namespace {
 /// No real record has this size, so a reader that steps by sizeof goes wrong.
 using Slot = std::array<std::uint8_t, 256>;
 
+/// Room is kept for this many, so that the stand-in's own growth does not drown the recorder in a benchmark.
+constexpr std::size_t usual_backlog = std::size_t{1} << 20U;
+
 struct State {
   std::atomic<CUpti_CallbackFunc> callback = nullptr;
   std::array<std::array<std::atomic<bool>, 1024>, CUPTI_CB_DOMAIN_SIZE> enabled{};
@@ -25,11 +28,17 @@ struct State {
   std::mutex queueing;
   std::mutex delivering;
   std::vector<Slot> queue;
+  std::vector<Slot> on_the_way;
   int to_drop = setting("STAND_IN_DROPS");
 };
 
 State& state() {
-  static auto* only = new State;
+  static auto* only = [] {
+    auto* made = new State;
+    made->queue.reserve(usual_backlog);
+    made->on_the_way.reserve(usual_backlog);
+    return made;
+  }();
   return *only;
 }
 
@@ -105,7 +114,7 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 CUptiResult cuptiActivityFlushAll(uint32_t /*flags*/) {
   if (!stand_in::may_flush) stand_in::violation("a flush from a buffer or resource callback");
   const std::lock_guard lock{state().delivering};
-  std::vector<stand_in::Slot> queue;
+  std::vector<stand_in::Slot>& queue = state().on_the_way;
   {
     const std::lock_guard queueing{state().queueing};
     queue.swap(state().queue);
