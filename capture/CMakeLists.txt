@@ -33,7 +33,17 @@ file(GLOB_RECURSE hook CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} py
 foreach(file IN LISTS hook)
   configure_file(${file} ${support}/${file} COPYONLY)
 endforeach()
-add_custom_target(mapsim_support)
+
+# For what is loaded into other programs, which have no sanitizer's runtime.
+add_library(mapsim_unsanitized INTERFACE)
+target_compile_options(mapsim_unsanitized INTERFACE -fno-sanitize=all)
+target_link_options(mapsim_unsanitized INTERFACE -fno-sanitize=all)
+
+add_library(mapsim_sigterm MODULE sigterm/watch.cpp)
+target_link_libraries(mapsim_sigterm PRIVATE mapsim_unsanitized rt)
+target_link_options(mapsim_sigterm PRIVATE LINKER:--as-needed)
+set_target_properties(mapsim_sigterm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support})
+add_custom_target(mapsim_support DEPENDS mapsim_sigterm)
 add_custom_target(mapsim_gpu_examples)
 
 if(NOT mapsim_has_toolkit)
@@ -46,11 +56,6 @@ add_library(mapsim_cuda_headers INTERFACE)
 target_include_directories(mapsim_cuda_headers SYSTEM INTERFACE ${MAPSIM_CUDA_INCLUDE} ${MAPSIM_CUPTI_INCLUDE} ${MAPSIM_NVTX_INCLUDE})
 target_include_directories(mapsim_cuda_headers INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(mapsim_cuda_headers INTERFACE ${CMAKE_DL_LIBS} pthread)
-
-# For what is loaded into other programs, which have no sanitizer's runtime.
-add_library(mapsim_unsanitized INTERFACE)
-target_compile_options(mapsim_unsanitized INTERFACE -fno-sanitize=all)
-target_link_options(mapsim_unsanitized INTERFACE -fno-sanitize=all)
 
 file(GLOB sources CONFIGURE_DEPENDS calibrate/cuda/*.cpp)
 target_sources(mapsim_node PRIVATE ${sources})

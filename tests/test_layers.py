@@ -15,7 +15,7 @@ def faults(path: str, text: str) -> list[str]:
     allowed = ORDER[: ORDER.index(folder) + 1] if folder in ORDER else []
     if path.startswith("policies/allocator"):
         allowed = ["core", "policies"]
-    elif path.startswith(("capture/recorder/", "capture/raw/")):
+    elif path.startswith(("capture/recorder/", "capture/raw/", "capture/sigterm/")):
         allowed = ["capture"]
     elif folder == "capture":
         allowed = ["core", "traces", "policies", "capture"]

@@ -11,7 +11,9 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <system_error>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -35,13 +37,53 @@ int become(const std::vector<std::string>& command, const std::map<std::string, 
   return errno;
 }
 
-Ending wait_for(pid_t job, const sigset_t& signals) {
+/// A signal that was sent to the whole group, or to every process of a batch job, has reached the job already. This
+/// idle process tells: it has the same signals blocked, so it keeps those that it was sent.
+class Witness {
+ public:
+  Witness() { start(); }
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness() { stop(); }
+
+  bool also_got(int signal) {
+    ::usleep(30'000);  // A scheduler signals one process after another.
+    std::ifstream status{fmt::format("/proc/{}/status", process_)};
+    std::uint64_t pending = 0;
+    for (std::string word; status >> word;) {
+      if (word == "ShdPnd:") status >> std::hex >> pending;
+    }
+    pending_ |= pending;
+    if (pending != 0) {
+      stop();
+      start();
+    }
+    const std::uint64_t bit = std::uint64_t{1} << (signal - 1);
+    return (std::exchange(pending_, pending_ & ~bit) & bit) != 0;
+  }
+
+ private:
+  void start() {
+    process_ = ::fork();
+    if (process_ != 0) return;
+    for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(descriptor);
+    become({"sleep", "2147483647"}, {});  // Under another name, so that killing mapsim by name does not reach it.
+    ::_exit(0);
+  }
+
+  void stop() const {
+    if (process_ > 0 && ::kill(process_, SIGKILL) == 0) ::waitpid(process_, nullptr, 0);
+  }
+
+  pid_t process_ = -1;
+  std::uint64_t pending_ = 0;
+};
+
+Ending wait_for(pid_t job, const sigset_t& signals, Witness& witness) {
   while (true) {
     siginfo_t info{};
     const int signal = ::sigwaitinfo(&signals, &info);
-    // What the terminal sends goes to the whole group, so the job has it already.
-    const bool job_has_it = info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
-    if (signal > 0 && signal != SIGCHLD && !job_has_it && info.si_pid != job) ::kill(job, signal);
+    if (signal > 0 && signal != SIGCHLD && !witness.also_got(signal) && info.si_pid != job) ::kill(job, signal);
     if (int status = 0; ::waitpid(job, &status, WNOHANG) == job) {
       return WIFSIGNALED(status) ? Ending{128 + WTERMSIG(status), WTERMSIG(status)} : Ending{WEXITSTATUS(status)};
     }
@@ -59,6 +101,7 @@ Ending run_job(const std::vector<std::string>& command, const std::map<std::stri
   ::sigprocmask(SIG_BLOCK, &signals, &before);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the job's status would be lost.
 
+  Witness witness;
   std::array<int, 2> failure{};  // A pipe that exec closes.
   const pid_t job = ::pipe2(failure.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
   if (job < 0) cannot_run(command.front(), errno);
@@ -72,7 +115,7 @@ Ending run_job(const std::vector<std::string>& command, const std::map<std::stri
   ::close(failure[1]);
   const bool failed = ::read(failure[0], &error, sizeof error) > 0;
   ::close(failure[0]);
-  const Ending ending = wait_for(job, signals);
+  const Ending ending = wait_for(job, signals, witness);
   if (failed) cannot_run(command.front(), error);
   std::signal(SIGXFSZ, SIG_IGN);  // Trouble with writing the trace must not replace the job's ending.
   std::signal(SIGPIPE, SIG_IGN);

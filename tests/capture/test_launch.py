@@ -34,6 +34,15 @@ class LaunchTest(CaptureTest):
                 job.terminate()
                 self.assertEqual(job.wait(), status)
 
+    def test_a_signal_to_the_whole_group_reaches_the_job_once(self) -> None:
+        script = "import signal, time\nsignal.signal(15, lambda *_: print('got'))\nprint(flush=True)\ntime.sleep(1)"
+        words = self.words(sys.executable, "-c", script)
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as job:
+            assert job.stdout is not None
+            job.stdout.readline()
+            os.killpg(job.pid, signal.SIGTERM)
+            self.assertEqual(job.stdout.read(), b"got\n")
+
     @needs_toolkit
     def test_the_injection_is_set_up_unless_another_profiler_has_it(self) -> None:
         self.assertTrue(os.path.isfile(self.capture("printenv", "CUDA_INJECTION64_PATH").stdout.strip()))

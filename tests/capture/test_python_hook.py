@@ -74,16 +74,28 @@ class HistoryTest(CaptureTest):
         self.python(script + "os.kill(os.getpid(), 15)\ntime.sleep(20)", status=5)
         self.assertEqual(self.json("info", self.trace)["allocations"], 1)
 
+    def test_sigterm_always_ends_the_process_that_it_was_sent_to(self) -> None:
+        start = "import ctypes, os, torch\ntorch.allocate()\n"
+        self.python(start + "os.kill(os.getpid(), 15)", status=-signal.SIGTERM)
+        self.assertEqual(self.json("info", self.trace)["allocations"], 1)
+        self.python(start + "ctypes.PyDLL(None).system(b'kill $PPID; sleep 5'); os._exit(0)", status=-signal.SIGTERM)
+        child = "child = os.fork()\nif not child: time.sleep(20)\nos.kill(child, 15)\n"
+        self.python(start + "import time\n" + child + "assert os.wait()[1] == 15\ntime.sleep(0.5)")
+
+    def test_the_programs_own_history_keeps_its_length_and_does_not_stop_the_capture(self) -> None:
+        switch = "torch.cuda.memory._record_memory_history"
+        script = f"import torch\n{switch}(max_entries=100_000)\ntorch.allocate()\n{switch}(enabled=None)\n"
+        self.assertNotIn("gap", self.python(script + "torch.allocate()\nassert torch.state.ring.maxlen == 100_000"))
+        self.assertEqual(self.json("info", self.trace)["allocations"], 2)
+
     def test_a_kill_keeps_all_but_the_last_second(self) -> None:
         self.python("import os, time, torch\ntorch.allocate()\ntime.sleep(1)\nos.kill(os.getpid(), 9)", status=-9)
         self.assertEqual(self.json("info", self.trace)["allocations"], 1)
         self.assertIn("last requests are missing", self.notes())
 
     def test_a_history_that_the_program_erases_is_reported(self) -> None:
-        erase = "torch.cuda.memory._record_memory_history(None)"
-        self.assertIn(
-            "has a gap", self.python(f"import time, torch\ntorch.allocate()\ntime.sleep(1)\n{erase}\ntorch.allocate()")
-        )
+        erase = "torch._record_memory_history(None)"  # Behind the hook's back.
+        self.assertIn("has a gap", self.python(f"import time, torch\ntorch.allocate()\n{erase}\ntorch.allocate()"))
 
 
 @needs_toolkit
@@ -132,6 +144,8 @@ worker = threading.Thread(target=cupy.tell, args=("free", pool, 100)); worker.st
 """
         rmm = """import rmm
 rmm.mr.set_current_device_resource(types.SimpleNamespace(allocate=lambda *_: pool, deallocate=lambda *_: None))
+inner = rmm.resources[0]
+rmm.reinitialize(types.SimpleNamespace(allocate=inner.allocate, deallocate=inner.deallocate))
 stream = types.SimpleNamespace(__cuda_stream__=lambda: (0, 5))
 rmm.resources[0].deallocate(rmm.resources[0].allocate(100, stream), 100, stream)
 """

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import faulthandler
 import os
 import select
 import signal
@@ -19,7 +18,7 @@ from .spool import Spool
 POLL_SECONDS = 0.02
 LEAST_SECONDS_BETWEEN = 0.7
 SHARE_OF_TIME = 0.03  # Draining more often than the history needs may take no more of the job's time than this.
-RECORDER_PERIOD = 0.3  # The recorder writes its own records within this time.
+WATCH_LIBRARY = os.path.join(os.path.dirname(__file__), "../../libmapsim_sigterm.so")
 
 
 class Source(Protocol):
@@ -39,11 +38,13 @@ class Drainer:
         self.next_due = time.monotonic() + LEAST_SECONDS_BETWEEN
         self.stopped = False
         self.alarm, self.alarm_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        self.watches_sigterm = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL and not has_native_handler()
-        if self.watches_sigterm:
-            # A Python handler runs only when the main thread does, and that may be stuck in a collective. This one
-            # writes to the pipe from C, and the program's own handler replaces it.
-            faulthandler.register(signal.SIGTERM, self.alarm_writer, all_threads=True)
+        self.watch: Any = None
+        with contextlib.suppress(ImportError, OSError):
+            import ctypes
+
+            # Its calls keep the interpreter's lock, so the program does not run on while they wait.
+            self.watch = ctypes.PyDLL(WATCH_LIBRARY)
+            self.watch.mapsim_watch_sigterm(self.alarm_writer)
         atexit.register(self.finish)
         if "multiprocessing.util" in sys.modules:  # Its forked workers skip atexit.
             sys.modules["multiprocessing.util"].Finalize(None, self.finish, exitpriority=0)
@@ -53,21 +54,13 @@ class Drainer:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - {signal.SIGTERM})
         poller = select.poll()
         poller.register(self.alarm, select.POLLIN)
-        while not self.stopped or self.watches_sigterm:
-            events = poller.poll(None if self.stopped else POLL_SECONDS * 1000)
-            if events and events[0][1] == select.POLLIN:
-                self.terminate()
-            if events:  # Or the program closed the pipe.
+        events: list[tuple[int, int]] = []
+        while not self.stopped and not any(event == select.POLLIN for _, event in events):
+            if events:  # The program closed the pipe.
                 poller.unregister(self.alarm)
             self.drain(only_if_due=True)
-
-    def terminate(self) -> None:
-        """Does what SIGTERM would have done, once all is written."""
-        began = time.monotonic()
+            events = poller.poll(POLL_SECONDS * 1000)
         self.finish()
-        time.sleep(max(0.0, began + RECORDER_PERIOD - time.monotonic()))
-        faulthandler.unregister(signal.SIGTERM)
-        os.kill(os.getpid(), signal.SIGTERM)
 
     def drain(self, only_if_due: bool = False, is_last: bool = False) -> None:
         if os.getpid() != self.process:
@@ -92,15 +85,8 @@ class Drainer:
 
     def finish(self) -> None:
         self.drain(is_last=True)
-
-
-def has_native_handler() -> bool:
-    """Whether a library caught SIGTERM behind Python's back."""
-    with contextlib.suppress(OSError), open("/proc/self/status", encoding="ascii", errors="replace") as status:
-        return any(
-            line.startswith("SigCgt:") and int(line.split()[1], 16) >> (signal.SIGTERM - 1) & 1 for line in status
-        )
-    return False
+        if self.watch is not None:
+            self.watch.mapsim_stop_watching()
 
 
 _drainer: Drainer | None = None
@@ -118,8 +104,6 @@ def add_source(source: Source) -> Drainer:
 
 def _forget_in_child() -> None:
     global _drainer, _making
-    if _drainer is not None and _drainer.watches_sigterm and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        faulthandler.unregister(signal.SIGTERM)
     _drainer, _making = None, threading.Lock()
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 MOST_WAITING = 1 << 14
@@ -108,25 +110,41 @@ def attach_cupy(cupy: Any) -> None:
 def attach_rmm(rmm: Any) -> None:
     """RMM's default resource goes straight to the driver. So only those that the program sets are wrapped."""
     wrapped: dict[int, Any] = {}
+    calls = threading.local()
     set_resource = rmm.mr.set_per_device_resource
+
+    @contextlib.contextmanager
+    def outermost() -> Iterator[bool]:
+        """One wrapped resource may get its memory from another."""
+        depth = getattr(calls, "depth", 0)
+        calls.depth = depth + 1
+        try:
+            yield depth == 0
+        finally:
+            calls.depth = depth
 
     def wrap(device: int) -> None:
         upstream = rmm.mr.get_per_device_resource(device)
-        if id(upstream) in wrapped:
+        # RMM finds these two by their type, so they must stay on top. They pass each request on.
+        if id(upstream) in wrapped or type(upstream).__name__.startswith(("Statistics", "Tracking")):
             return
 
         def allocate(size: int, *stream: Any) -> int:
             handle = stream[0].__cuda_stream__()[1] if stream and hasattr(stream[0], "__cuda_stream__") else 0
             address = 0
-            try:
-                address = int(upstream.allocate(size, *stream))
-            finally:
-                requests("rmm-pool").allocated(address, size, device, handle)
+            with outermost() as is_request:
+                try:
+                    address = int(upstream.allocate(size, *stream))
+                finally:
+                    if is_request:
+                        requests("rmm-pool").allocated(address, size, device, handle)
             return address
 
         def deallocate(address: int, size: int, *stream: Any) -> None:
-            requests("rmm-pool").freed(address)
-            upstream.deallocate(address, size, *stream)
+            with outermost() as is_request:
+                if is_request:
+                    requests("rmm-pool").freed(address)
+                upstream.deallocate(address, size, *stream)
 
         recorder = rmm.mr.CallbackMemoryResource(allocate, deallocate)
         for earlier in [key for key, its_device in wrapped.items() if its_device == device]:

@@ -7,15 +7,16 @@ what other threads added in between. So the ring stays, and each copy is joined 
 from __future__ import annotations
 
 import bisect
+import sys
 import time
 from typing import Any
 
 from . import warn
 
 RING = 1 << 15
-MOST_UNSEEN = RING // 2  # The other half is for what comes while the drainer waits for its turn.
 OVERLAP = 16
 CLOCK_JITTER_US = 5000  # Each copy converts its times afresh.
+LOSING_ENTRIES = ("clear_history", "skip_actions")
 DRAINS_ON_OOM = 3  # A program may catch the error and go on, many times.
 
 Entry = Any  # A dict, as in a snapshot.
@@ -25,10 +26,10 @@ def identity(entry: Entry) -> tuple[Any, ...]:
     return entry["action"], entry.get("addr"), entry["size"], entry["stream"]
 
 
-def first_new(history: list[Entry], seen: list[Entry]) -> int | None:
+def first_new(history: list[Entry], seen: list[Entry], ring: int) -> int | None:
     """Where `history` goes on from the entries that were `seen` last. None if they have left the ring."""
     if not seen:
-        return 0 if len(history) < RING else None
+        return 0 if len(history) < ring else None
     wanted, last = [identity(entry) for entry in seen], seen[-1]
     address, count = last.get("addr"), len(seen)
     ends = [
@@ -55,8 +56,28 @@ def name_pools(entries: list[Entry], segments: list[Entry]) -> None:
             entry.setdefault("pool_id", segments[index]["segment_pool_id"])
 
 
+class Switch:
+    """Stands in for _record_memory_history. The program's settings hold, but it cannot stop or shorten the history."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+        self.ring = RING
+        self.is_on = False
+
+    def __call__(self, enabled: Any = "all", *more: Any, **keywords: Any) -> None:
+        if enabled == "all":
+            keywords.update(zip(("context", "stacks", "max_entries", "device"), more))  # noqa: B905
+            self.ring = keywords["max_entries"] = max(keywords.get("max_entries", sys.maxsize), self.ring)
+            self.original(enabled, **{key: value for key, value in keywords.items() if key not in LOSING_ENTRIES})
+            self.is_on = True
+        elif enabled:  # The older forms.
+            self(max_entries=keywords.get("trace_alloc_max_entries", RING))
+
+
 class History:
-    def __init__(self, torch: Any) -> None:
+    def __init__(self, torch: Any, switch: Switch) -> None:
+        self.switch = switch
+        self.longest = 0
         self.cuda = torch.cuda
         self.devices = self.cuda.device_count()
         self.counts = [0] * self.devices
@@ -85,7 +106,9 @@ class History:
                 if self.counts[device] < before:  # The program reset its statistics.
                     taken = self.counts_taken[device] = taken - before - RING // 16
                 most = max(most, self.counts[device] - taken)
-        return most / MOST_UNSEEN
+        # The ring's other half is for what comes while the drainer waits for its turn. A program's own, longer ring
+        # costs more to copy, so it is copied less often.
+        return 2 * most / min(self.switch.ring, max(RING, 2 * self.longest))
 
     def take(self) -> dict[str, Any]:
         self.counts = [self.count(device) for device in range(self.devices)]
@@ -95,13 +118,14 @@ class History:
         snapshot = self.cuda.memory._snapshot()
         histories, problems = [], []
         for device, history in enumerate(snapshot["device_traces"]):
-            start = None if device in self.ended else first_new(history, self.seen.get(device, []))
+            start = None if device in self.ended else first_new(history, self.seen.get(device, []), self.switch.ring)
             if start is None and device not in self.ended:
                 self.ended.add(device)
                 problems.append(
                     f"PyTorch's history of device {device} has a gap, as when the program restarts it; its requests "
                     "end there, and later segments count as direct"
                 )
+            self.longest = max(self.longest, len(history))
             self.seen[device] = history[-OVERLAP:]
             histories.append(
                 [] if start is None else [entry for entry in history[start:] if entry["action"] != "snapshot"]
@@ -117,13 +141,16 @@ class History:
         return {**contents, "allocator_settings": snapshot.get("allocator_settings")}
 
 
-def start(torch: Any) -> None:
+def start(torch: Any, switch: Switch) -> None:
     from .drainer import add_source
 
     if torch.cuda.get_allocator_backend() != "native":
         return  # It has no history, and the driver sees each of its requests.
-    torch.cuda.memory._record_memory_history("all", context="alloc", stacks="python", max_entries=RING)
-    history = History(torch)
+    if not switch.is_on:
+        switch("all", context="alloc", stacks="python", max_entries=RING)
+    history = History(torch, switch)
+    torch.cuda.memory._snapshot()  # Its mark starts the history, so that even an early gap shows.
+    history.take()
     drainer = add_source(history)
     failures: list[None] = []
 
@@ -137,13 +164,17 @@ def start(torch: Any) -> None:
 
     torch._C._cuda_attach_out_of_memory_observer(on_out_of_memory)
     optimizers = __import__("torch.optim.optimizer", fromlist=["register_optimizer_step_post_hook"])
-    optimizers.register_optimizer_step_post_hook(on_step)
+    uncompiled = getattr(torch, "_disable_dynamo", lambda function: function)
+    optimizers.register_optimizer_step_post_hook(uncompiled(on_step))
 
 
 def attach(_name: str, torch: Any) -> None:
+    switch = Switch(torch.cuda.memory._record_memory_history)
+    torch.cuda.memory._record_memory_history = switch
+
     def start_safely() -> None:
         try:
-            start(torch)
+            start(torch, switch)
         except Exception as error:  # It would fail the program's own call.
             warn(f"PyTorch's requests may not be recorded: {error!r}")
 
