@@ -92,6 +92,8 @@ class RecorderTest(CaptureTest):
         variables = environment(
             MAPSIM_SPOOL=spool, MAPSIM_ARGUMENTS=1, CUDA_INJECTION64_PATH=watched / "libmapsim_recorder.so"
         )
+        # The recorder never frees its state, and GCC 12's sanitizers misread the thread-locals of a loaded library.
+        variables |= {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "intercept_tls_get_addr=0"}
         command = [str(watched / "job"), "churn", "8", "6000"]
         fixed_addresses = ["setarch", platform.machine(), "-R"]  # ThreadSanitizer needs them on newer kernels.
         if subprocess.run([*fixed_addresses, "true"], capture_output=True, check=False).returncode == 0:
