@@ -1,7 +1,7 @@
 // Throwing an InputError, and adding the place to one on its way up.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string_view>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "sim/log_writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "traces/csv/table_reader.hpp"
 

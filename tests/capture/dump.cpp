@@ -1,5 +1,5 @@
 // Prints all that a trace holds, a line for each thing, for tests to compare:  dump TRACE
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdio>

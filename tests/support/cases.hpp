@@ -1,7 +1,7 @@
 // Small traces written as one line, and seeded random ones.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "traces/snapshot/start_state.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

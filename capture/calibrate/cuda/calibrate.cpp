@@ -1,7 +1,7 @@
 // Writes measurements as a machine file.
 #include "capture/calibrate/calibrate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
