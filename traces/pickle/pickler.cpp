@@ -39,10 +39,6 @@ Pickler& Pickler::signed_integer(std::int64_t number) {
   return *this;
 }
 
-Pickler& Pickler::real(double number) {
-  return put(Opcode::binfloat, __builtin_bswap64(std::bit_cast<std::uint64_t>(number)), 8);
-}
-
 Pickler& Pickler::flag(bool value) { return put(value ? Opcode::newtrue : Opcode::newfalse); }
 
 Pickler& Pickler::text(std::string_view text) {

@@ -22,7 +22,6 @@ class Pickler {
 
   Pickler& integer(std::uint64_t number);
   Pickler& signed_integer(std::int64_t number);
-  Pickler& real(double number);
   Pickler& flag(bool value);
   Pickler& text(std::string_view text);
   /// A text that comes often, and is stored once.
