@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <chrono>
 #include <thread>
 
 #include "analysis/plan/verify.hpp"
@@ -8,6 +7,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/table.hpp"
 #include "core/interruption.hpp"
+#include "core/stopwatch.hpp"
 #include "policies/planning/planner.hpp"
 #include "traces/format.hpp"
 #include "traces/in_memory.hpp"
@@ -66,9 +66,9 @@ struct PlanAnswer {
 planning::Plan search_for_plan(const planning::Problem& problem, planning::Goal goal, double limit) {
   ProgressBar bar{"searching"};
   const Progress progress = bar.progress();
-  goal.should_stop = [&, began = std::chrono::steady_clock::now(), first = std::this_thread::get_id()](std::uint64_t) {
+  goal.should_stop = [&, watch = Stopwatch{}, first = std::this_thread::get_id()](std::uint64_t) {
     allow_interruption();
-    const double seconds = std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count();
+    const double seconds = watch.seconds();
     if (progress && seconds < limit && std::this_thread::get_id() == first) progress(seconds / limit);
     return seconds >= limit;
   };
@@ -79,7 +79,7 @@ planning::Plan search_for_plan(const planning::Problem& problem, planning::Goal 
 PlanAnswer answer_for(const std::string& path, const Selection& selection, std::optional<Bytes> capacity,
                       std::size_t jobs, double limit, Output* output) {
   const planning::Instance instance = instance_from(path, selection);
-  const auto began = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   PlanAnswer answer{path, capacity, instance.problem.size(), instance.notes};
   answer.was_given = !instance.offsets.empty();
   if (answer.was_given) answer.notes.emplace_back("the table has offsets; remove that column to plan it anew");
@@ -88,7 +88,7 @@ PlanAnswer answer_for(const std::string& path, const Selection& selection, std::
                                   : search_for_plan(instance.problem, {capacity.value_or(0_B), jobs}, limit);
   answer.is_optimal = plan.is_optimal;
   answer.verified = planning::verify(instance, plan.offsets);
-  answer.seconds = std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count();
+  answer.seconds = watch.seconds();
   const bool is_sound = answer.verified.fault.empty();
   if (!is_sound && !answer.was_given) throw ContractError{"the planner is at fault: " + answer.verified.fault};
   if (output != nullptr && is_sound) {

@@ -33,11 +33,11 @@ Progress ProgressBar::progress() {
 
 void ProgressBar::draw(double share) {
   constexpr std::size_t width = 30;
-  if (Clock::now() < next_draw_) return;
-  next_draw_ = Clock::now() + std::chrono::milliseconds{100};
+  const double spent = watch_.seconds();
+  if (spent < next_draw_) return;
+  next_draw_ = spent + 0.1;
   drawn_ = true;
   const std::string filled(static_cast<std::size_t>(share * width), '#');
-  const double spent = std::chrono::duration<double>{Clock::now() - began_}.count();
   const std::string left = spent < 1 || share == 0 ? "" : "  " + clock_text(spent / share - spent) + " left";
   fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}%{}\x1b[K", label_, filled, width, share * 100, left);
 }

@@ -2,10 +2,10 @@
 // long.
 #pragma once
 
-#include <chrono>
 #include <string>
 
 #include "core/progress.hpp"
+#include "core/stopwatch.hpp"
 
 namespace mapsim::cli {
 
@@ -21,13 +21,11 @@ class ProgressBar {
   [[nodiscard]] Progress progress();
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void draw(double share);
 
   std::string label_;
-  Clock::time_point began_ = Clock::now();
-  Clock::time_point next_draw_ = began_ + std::chrono::milliseconds{300};
+  Stopwatch watch_;
+  double next_draw_ = 0.3;  // Seconds.
   bool drawn_ = false;
 };
 

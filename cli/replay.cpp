@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <chrono>
 #include <filesystem>
 #include <set>
 
@@ -8,6 +7,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/replay_report.hpp"
 #include "core/fail.hpp"
+#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "sim/log_writer.hpp"
 #include "traces/job.hpp"
@@ -98,12 +98,12 @@ class Replayer {
     std::vector<std::shared_ptr<const TraceFile>> files;
     std::vector<Source> sources;
     for (const std::string& path : paths) {
-      const auto began = std::chrono::steady_clock::now();
+      const Stopwatch watch;
       const TraceFile& file = *files.emplace_back(share_trace(path, selection_));
-      const std::chrono::duration<double> loading = std::chrono::steady_clock::now() - began;
+      const double loading = watch.seconds();
       const Run& run = select_run(file, path, selection_.device);
       sources.push_back({&run, &file.symbols});
-      reports_.files.push_back({facts_of(path, run, loading.count())});
+      reports_.files.push_back({facts_of(path, run, loading)});
     }
     ReplayOptions options = options_;
     if (log_) options.observer = log_writer(sources.front().run->trace, files.front()->symbols, *log_);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <utility>
 
 #include "core/interruption.hpp"
+#include "core/stopwatch.hpp"
 #include "policies/allocator.hpp"
 
 namespace mapsim {
@@ -268,10 +268,10 @@ class Pass {
 }  // namespace
 
 std::optional<Result> run_pass(const Trace& trace, const Settings& allocator, const PassOptions& options) {
-  const auto began = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   auto result = options.observer || !options.driver.answers.empty() ? Pass<true>{trace, allocator, options}.run()
                                                                     : Pass<false>{trace, allocator, options}.run();
-  if (result) result->replay_seconds = std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count();
+  if (result) result->replay_seconds = watch.seconds();
   return result;
 }
 

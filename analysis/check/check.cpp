@@ -1,7 +1,6 @@
 #include "analysis/check/check.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include "analysis/catalogue.hpp"
 #include "analysis/check/isolation.hpp"
@@ -9,13 +8,14 @@
 #include "analysis/check/suite.hpp"
 #include "analysis/check/trials.hpp"
 #include "core/fail.hpp"
+#include "core/stopwatch.hpp"
 #include "core/suggestion.hpp"
 #include "core/text.hpp"
 
 namespace mapsim::contract {
 namespace {
 
-constexpr std::chrono::seconds most_shrinking{60};
+constexpr double most_seconds_of_shrinking = 60;
 
 /// Makes the policy once. If that crashes or hangs, so will the first case.
 void refuse_bad_settings(const Policy& policy, double timeout) {
@@ -40,12 +40,12 @@ Breach breach_within(double seconds, const Case& played) {
 /// Each try that hangs costs the whole limit, so shrinking starts with a short one. Its result must fail under the full
 /// limit too; otherwise it starts again with a longer one.
 void shrink_failure(Report& report, double timeout) {
-  const auto deadline = std::chrono::steady_clock::now() + most_shrinking;
+  const Stopwatch watch;
   for (const double share : {0.02, 0.2, 1.0}) {
     const double limit = report.breach.rule == "hang" ? timeout * share : timeout;
     Breach latest = report.breach;
     const Case smallest = shrunk(report.failing, report.policy.kind, [&](const Case& candidate) {
-      report.is_smallest = std::chrono::steady_clock::now() < deadline;
+      report.is_smallest = watch.seconds() < most_seconds_of_shrinking;
       Breach breach = report.is_smallest ? breach_within(limit, candidate) : Breach{};
       if (breach.rule != report.breach.rule) return false;
       latest = std::move(breach);

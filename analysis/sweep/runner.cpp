@@ -1,10 +1,9 @@
 #include "analysis/sweep/runner.hpp"
 
-#include <chrono>
-
 #include "analysis/advise/capacity_search.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "traces/checksum.hpp"
 
@@ -23,18 +22,15 @@ void Runner::fill(std::size_t path) {
   Loaded loaded{.facts = {.path = grid_.paths()[path]}};
   try {
     const std::string& name = grid_.paths()[path];
-    const auto began = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     loaded.file = loader_(name);
-    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began;
+    const double spent = watch.seconds();
     const Run* run = at_place(printable(name), [&] { return &loaded.file->select(device_); });
     Digest digest;
     add_run(digest, *run);
-    loaded = {loaded.file,
-              run,
-              facts_of(name, *run, spent.count()),
-              std::max(run->trace.peak_requested, peak_live(run->trace)),
-              digest.text(),
-              {}};
+    loaded = {
+        loaded.file,   run, facts_of(name, *run, spent), std::max(run->trace.peak_requested, peak_live(run->trace)),
+        digest.text(), {}};
   } catch (const std::exception&) {
     loaded.error = current_failure();
   }

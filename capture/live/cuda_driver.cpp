@@ -1,8 +1,7 @@
 #include "capture/live/cuda_driver.hpp"
 
-#include <chrono>
-
 #include "core/error.hpp"
+#include "core/stopwatch.hpp"
 
 namespace mapsim::live {
 namespace {
@@ -32,13 +31,13 @@ CudaDriver::CudaDriver(const Card& card, Bytes capacity, StreamOrder& order, map
 
 template <class Call>
 auto CudaDriver::counted(const Call& call) {
-  struct Stopwatch {
-    double& seconds;
-    std::chrono::steady_clock::time_point began;
-    ~Stopwatch() { seconds += std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count(); }
+  struct Timed {
+    double& total;
+    Stopwatch watch;
+    ~Timed() { total += watch.seconds(); }
   };
   const InContext in{card_.context};
-  const Stopwatch watch{stats_.driver_seconds, std::chrono::steady_clock::now()};
+  const Timed timed{stats_.driver_seconds, {}};
   ++stats_.driver_calls;
   return call();
 }

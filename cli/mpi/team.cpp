@@ -1,12 +1,12 @@
 #include "cli/mpi/team.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdlib>
 #include <thread>
 
 #include "cli/common.hpp"
 #include "cli/mpi/messages.hpp"
+#include "core/stopwatch.hpp"
 
 namespace mapsim::cli::mpi {
 namespace {
@@ -15,7 +15,7 @@ using sweep::Task;
 
 constexpr std::size_t largest_batch = 4096;
 /// Long enough that messages cost little, and short enough that a kill loses little.
-constexpr std::chrono::milliseconds batch_time{100};
+constexpr double batch_seconds = 0.1;
 
 class Dealer {
  public:
@@ -39,9 +39,9 @@ template <class Fetch>
 void work(sweep::Runner& runner, const Fetch& fetch, const sweep::Deliver& deliver) {
   std::size_t wanted = runner.jobs();
   for (std::vector<Task> batch = fetch(wanted); !batch.empty(); batch = fetch(wanted)) {
-    const auto began = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     runner.run(batch, deliver);
-    const double pace = batch_time / std::chrono::duration<double>{std::chrono::steady_clock::now() - began};
+    const double pace = batch_seconds / watch.seconds();
     const auto next = static_cast<std::size_t>(static_cast<double>(batch.size()) * std::min(pace, 2.0));
     wanted = std::clamp(next, runner.jobs(), std::max(largest_batch, runner.jobs()));
   }

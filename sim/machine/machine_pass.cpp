@@ -1,8 +1,7 @@
 #include "sim/machine/machine_pass.hpp"
 
-#include <chrono>
-
 #include "core/fail.hpp"
+#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "sim/machine/accounts.hpp"
 #include "sim/machine/tenant.hpp"
@@ -43,7 +42,7 @@ class Session {
   }
 
   Outcome run(const ReplayOptions& allocation) && {
-    const auto began = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     const auto world = make_world(options_.timeline);
     for (std::size_t trace = 0; trace < sources_.size(); ++trace) allocate(trace, allocation, *world);
     const bool has_doubts = play(*world, Outlook::likely, allocation.progress, outcome_);
@@ -52,9 +51,9 @@ class Session {
       widen_bounds(Outlook::best);
       widen_bounds(Outlook::worst);
     }
-    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began;
+    const double spent = watch.seconds();
     for (std::size_t trace = sources_.size(); trace-- != 0;) {
-      outcome_.allocations[trace].replay_seconds = spent.count();
+      outcome_.allocations[trace].replay_seconds = spent;
       for (MachineResult* result : {&outcome_.traces[trace], &outcome_.whole}) {
         result->placement = placement_.spec().text();
         result->mapping = mapping_.spec().text();

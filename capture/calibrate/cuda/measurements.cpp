@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <chrono>
 #include <cstring>
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/stopwatch.hpp"
 
 namespace mapsim::capture {
 namespace {
@@ -43,9 +43,9 @@ again:
 
 template <class Work>
 double seconds_of(const Work& work) {
-  const auto began = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   work();
-  return std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count();
+  return watch.seconds();
 }
 
 double median(std::vector<double> times) {

@@ -5,10 +5,10 @@
 // latency, as TCP would, which is not max-min fairness. So its links have none, and each flow starts that much later.
 #include <fmt/format.h>
 
-#include <chrono>
 #include <random>
 #include <simgrid/s4u.hpp>
 
+#include "core/stopwatch.hpp"
 #include "sim/machine/engine.hpp"
 #include "sim/machine/fabric.hpp"
 
@@ -112,9 +112,9 @@ std::vector<std::vector<Route>> routes_in(const Machine& machine, s4u::NetZone& 
 
 template <class Work>
 double seconds_of(const Work& work) {
-  const auto began = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   work();
-  return std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count();
+  return watch.seconds();
 }
 
 /// Returns the time of the simulation alone. A memory is a link that both directions share.
