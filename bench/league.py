@@ -10,16 +10,22 @@ from tests.support.harness import BUILD, ROOT
 PAGE = ROOT / "docs/league.md"
 
 
+def shell(script: str) -> str:
+    """What a page's commands print, with the built mapsim on the path."""
+    environment = {**os.environ, "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-c", script], env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{script}\n{done.stderr}")
+    return done.stdout
+
+
 def current_page() -> str:
     page = PAGE.read_text()
     setup = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    environment = {**os.environ, "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
 
     def rerun(block: re.Match[str]) -> str:
-        done = subprocess.run(
-            ["bash", "-c", setup + block[1]], env=environment, capture_output=True, text=True, check=True
-        )
-        table = "".join(line for line in done.stdout.splitlines(keepends=True)[2:] if not line.startswith("note:"))
+        lines = shell(setup + block[1]).splitlines(keepends=True)
+        table = "".join(line for line in lines[2:] if not line.startswith("note:"))
         return f"```console\n$ {block[1]}\n{table}```"
 
     return re.sub(r"```console\n\$ ([^\n]*)\n.*?```", rerun, page, flags=re.DOTALL)

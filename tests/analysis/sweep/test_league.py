@@ -1,12 +1,38 @@
-"""The manual's league table is what its commands print today."""
+"""The manual's league table and guidelines are what their commands print today."""
 
 import unittest
 
+from bench import guidelines
+from bench.guidelines import Advice, Claim, Study
 from bench.league import PAGE, current_page
-from tests.support.harness import needs_corpus
+from tests.support.harness import CommandTest, needs_corpus
 
 
 class LeagueTest(unittest.TestCase):
     @needs_corpus
     def test_the_page_is_current(self) -> None:
         self.assertEqual(current_page(), PAGE.read_text(), "run ./dev league, and read the page's conclusions again")
+
+
+class GuidelinesTest(CommandTest):
+    def test_the_page_is_current_and_its_claims_hold(self) -> None:
+        studies, page = [study() for study in guidelines.STUDIES], guidelines.PAGE.read_text(encoding="utf-8")
+        self.assertEqual(guidelines.false_claims(studies), [])
+        self.assertEqual(guidelines.rewritten(page, studies), page, "run ./dev guidelines")
+
+    def test_false_claims_are_named_and_the_table_is_still_written(self) -> None:
+        commands, (runs,) = guidelines.sweeps(
+            {"scan": "gen:scan"}, "--machine h100", "--baseline first-touch --placement interleave"
+        )
+        slower = Claim("It is slower.", runs.of("interleave").within(2))
+        faster = Claim("It is faster.", runs.of("interleave").within(0, 1))
+        table = [["time"], [runs.of("interleave").span()]]
+        study = Study("Trial", "", commands, table, [slower, faster], [Advice("Scans", "this", slower, faster)])
+        page = self.write("page.md", guidelines.PAGE.read_bytes())
+        with self.assertRaises(SystemExit) as stop:
+            guidelines.update(page, [study])
+        self.assertEqual(str(stop.exception).splitlines()[1:], ["  Trial: It is faster.", "  Scans: It is faster."])
+        self.assertIn(guidelines.markdown(table), page.read_text(encoding="utf-8"))
+        self.assertNotIn("## Allocators", page.read_text(encoding="utf-8"))
+        with self.assertRaises(LookupError):
+            runs.of("no such policy")

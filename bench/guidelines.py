@@ -1,0 +1,491 @@
+"""Reruns the studies of docs/guidelines.md, rewrites its marked parts, and checks its claims:  ./dev guidelines
+
+A study is a function in STUDIES. Its claims are the page's sentences, each beside the test that it must pass.
+One whose margin is inside the machine model's error has a †.
+"""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bench.league import shell
+from tests.support.harness import ROOT
+
+PAGE = ROOT / "docs/guidelines.md"
+EXPANDABLE = "torch,expandable_segments:True"
+WHOLE_POOL = "rmm-pool,initial_pool_size:100%"
+SHORT_NAMES = {EXPANDABLE: "expandable", WHOLE_POOL: "`rmm-pool`"}
+CARDS = "--capacity 1.02x,1.05x,1.1x,1.2x,1.3x,1.5x,2x --addresses={rising,falling}"
+
+
+class Claim(NamedTuple):
+    text: str
+    holds: bool
+
+
+class Advice(NamedTuple):
+    """A row of the decision table."""
+
+    workload: str
+    choose: str
+    why: Claim
+    when_not: Claim
+
+
+class Study(NamedTuple):
+    title: str
+    method: str
+    commands: str
+    table: Sequence[Sequence[str]]  # With its header.
+    remarks: Sequence[Claim]
+    advice: Sequence[Advice]
+
+
+class Runs:
+    """Rows of `sweep --json`. Each also has its setup and its varied keys at the top, and its kind of `job`."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]]) -> None:
+        self.rows = list(rows)
+        if not self.rows:
+            raise LookupError("no run matches, so any claim would hold")
+
+    def of(self, *values: str) -> "Runs":
+        """Those that have all these values: a job, a policy, a capacity and so on."""
+        return Runs(row for row in self.rows if row["tags"].issuperset(values))
+
+    def times(self) -> list[float]:
+        """Over the baseline's."""
+        return [row["baseline"]["time"] for row in self.rows]
+
+    def within(self, low: float, high: float = math.inf) -> bool:
+        return all(low <= time <= high for time in self.times())
+
+    def span(self) -> str:
+        ends = (f"{time:.2f}" if time < 9.995 else f"{time:.0f}" for time in (min(self.times()), max(self.times())))
+        return "–".join(dict.fromkeys(ends))
+
+    def added_seconds(self) -> list[float]:
+        return [row["seconds"] * (1 - 1 / row["baseline"]["time"]) for row in self.rows]
+
+    def reserved(self) -> list[float]:
+        return [row["peak_reserved"] / row["peak_requested"] for row in self.rows]
+
+    def spare(self) -> float:
+        """Percent above the peak requested: the least capacity from which on every run fits."""
+        cards = [(round(float(row["setup"]["capacity"][:-1]) * 100) - 100, row["oom"]) for row in self.rows]
+        failed = max((card for card, oom in cards if oom), default=0)
+        return min((card for card, _ in cards if card > failed), default=math.inf)
+
+
+def flags(name: str, values: Sequence[str]) -> str:
+    """One flag for each value, by the shell's braces."""
+    if len(values) == 1:
+        return f"--{name} {values[0]}"
+    return f"--{name}={{" + ",".join(f'"{value}"' if "," in value else value for value in values) + "}"
+
+
+def sweeps(jobs: dict[str, str], common: str, *options: str) -> tuple[str, list[Runs]]:
+    """A sweep of all the jobs' traces for each of `options`: the commands to show, and the rows of each."""
+    width = max(map(len, jobs.values()))
+    setup = "cases=(\n" + "".join(f"  {traces:{width}}  # {job}\n" for job, traces in jobs.items()) + f"  {common})"
+    commands = [f'mapsim sweep "${{cases[@]}}" {words}' for words in options]
+    job_of = {trace: job for job, traces in jobs.items() for trace in shell(f"echo {traces}").split()}
+
+    def tagged(row: dict[str, Any]) -> dict[str, Any]:
+        if row["error"] or (row["oom"] and "machine" in row["setup"]):
+            raise RuntimeError(f"{row['trace']}, {row['setup']}: {row['error'] or 'out of memory, so it has no time'}")
+        job = job_of[re.sub(r",seed:\d+$", "", row["trace"])]
+        return {**row, "tags": {job, *row["setup"].values(), *row["varied"].values()}}
+
+    results = [Runs(map(tagged, json.loads(shell(f"{setup}\n{command} --json")))) for command in commands]
+    return "\n".join([setup, *commands]), results
+
+
+def grid(rows: Iterable[str], columns: Sequence[str], cell: Callable[[str, str], str]) -> list[list[str]]:
+    header = ["", *(SHORT_NAMES.get(column, f"`{column}`") for column in columns)]
+    return [header, *([row, *(cell(row, column) for column in columns)] for row in rows)]
+
+
+def allocators() -> Study:
+    jobs = {
+        "fixed shapes": "gen:transformer,steps:12,layers:{4,12},precision:{mixed,bf16}",
+        "varying shapes": "gen:transformer,steps:12,layers:{4,12},precision:{mixed,bf16},min_sequence:128",
+        "serving": "gen:llm-serving,layers:4,requests:40,output:48,rate:100,prompt:{1024,4096}",
+        "paged serving": "gen:llm-serving,layers:4,requests:40,output:48,rate:100,prompt:{1024,2048},cache:paged",
+        "recommendation": "gen:dlrm,embeddings:24GiB,batch:{8192,65536}",
+        "graph, CSR": "gen:graph,magnify:20000,scale:{11,12}",
+        "graph, lists": "gen:graph,layout:lists,magnify:4096,scale:{10,11}",
+        "sparse product": "gen:spgemm,magnify:100,scale:{10,11}",
+        "database": "gen:database,queries:24,scale:{30,100}",
+    }
+    rivals = ["torch", EXPANDABLE, "remap", WHOLE_POOL, "cuda-async", "planned", "cuda-malloc"]
+    commands, (cards, timed) = sweeps(
+        jobs,
+        f"--seeds 3 {flags('allocator', rivals)}",
+        CARDS,
+        "--capacity 2x --machine h100 --baseline torch",
+    )
+    table = grid(jobs, rivals, lambda *cell: f"{cards.of(*cell).spare()}%, {max(timed.of(*cell).times()):.2f}")
+
+    def spare(job: str, allocator: str) -> float:
+        return cards.of(job, allocator).spare()
+
+    def rescued(job: str) -> bool:
+        return spare(job, EXPANDABLE) == 2 and spare(job, "torch") == 20 and timed.of(job, EXPANDABLE).within(0, 1.02)
+
+    graphs = ["graph, CSR", "graph, lists"]
+    advice = [
+        Advice(
+            "Training, fixed shapes",
+            "expandable segments",
+            Claim("They need 2% spare, `torch` up to 20%, at the same speed.", rescued("fixed shapes")),
+            Claim("With ample room: nothing beats `torch` by 1%.", timed.of("fixed shapes").within(0.99)),
+        ),
+        Advice(
+            "Training, varying shapes",
+            "expandable segments",
+            Claim(
+                "The same; and given room, `torch` can reserve 1.5 times the peak.",
+                rescued("varying shapes") and max(timed.of("varying shapes", "torch").reserved()) >= 1.5,
+            ),
+            Claim(
+                "If others need the memory: they can reserve 5% extra, `remap` under 2%.",
+                max(timed.of("varying shapes", EXPANDABLE).reserved()) > 1.05
+                and max(timed.of("varying shapes", "remap").reserved()) < 1.02,
+            ),
+        ),
+        Advice(
+            "LLM serving",
+            "expandable segments",
+            Claim("With caches that grow by copying they need 2% spare, `torch` 20%.", rescued("serving")),
+            Claim("With paged caches: `torch` needs only 5%.", spare("paged serving", "torch") == 5),
+        ),
+        Advice(
+            "Recommendation",
+            "`torch`",
+            Claim(
+                "It needs 2% spare, and nothing beats it by 1%.",
+                spare("recommendation", "torch") == 2 and timed.of("recommendation").within(0.99),
+            ),
+            Claim(
+                "Not expandable segments: they fit no better, and slow a short run by 4% or more.",
+                spare("recommendation", EXPANDABLE) == 2 and timed.of("recommendation", EXPANDABLE).within(1.04),
+            ),
+        ),
+        Advice(
+            "Graphs",
+            "`rmm-pool` with the whole card",
+            Claim(
+                "It is as fast as any, and needs 2% spare; `torch` needs up to 50%.",
+                all(spare(job, WHOLE_POOL) == 2 for job in graphs)
+                and spare("graph, CSR", "torch") == 50
+                and all(max(timed.of(j, WHOLE_POOL).times()) < 1.05 * min(timed.of(j).times()) for j in graphs),
+            ),
+            Claim(
+                "On a shared card, since it takes all. Expandable segments need 2% too.",
+                all(min(timed.of(j, WHOLE_POOL).reserved()) > 1.99 and spare(j, EXPANDABLE) == 2 for j in graphs),
+            ),
+        ),
+        Advice(
+            "Sparse products",
+            "`remap`",
+            Claim(
+                "It needs 2% spare, expandable segments 20%, `torch` 100%.",
+                [spare("sparse product", name) for name in ("remap", EXPANDABLE, "torch")] == [2, 20, 100],
+            ),
+            Claim(
+                "Short jobs with room: it adds 15% or more to their time.",
+                timed.of("sparse product", "remap").within(1.15),
+            ),
+        ),
+        Advice(
+            "Databases",
+            "`remap`, or expandable segments",
+            Claim(
+                "They add under 10% to the time, and need 2% spare; `rmm-pool` needs 30%.",
+                spare("database", WHOLE_POOL) == 30
+                and all(
+                    spare("database", name) == 2 and timed.of("database", name).within(0, 1.1)
+                    for name in ("remap", EXPANDABLE)
+                ),
+            ),
+            Claim(
+                "With 30% to spare: `rmm-pool` fits, and adds under 1%.",
+                spare("database", WHOLE_POOL) <= 30 and timed.of("database", WHOLE_POOL).within(0, 1.01),
+            ),
+        ),
+    ]
+    remarks = [
+        Claim(
+            "Keep a cache: `cuda-malloc` is slower than `torch` in every run. So is `planned`, which learns on it.",
+            all(timed.of(name).within(1.02) for name in ("cuda-malloc", "planned")),
+        ),
+        Claim(
+            "The runs are short, so start-up weighs much: expandable segments never add over 50 ms, nor `remap` 10 ms.",
+            max(timed.of(EXPANDABLE).added_seconds()) < 0.05 and max(timed.of("remap").added_seconds()) < 0.01,
+        ),
+    ]
+    method = (
+        "A cell has the spare memory with which all runs fit, in the steps of `--capacity`; then the worst time,\n"
+        "given room, as a multiple of `torch`'s. `rmm-pool` takes the whole card at the start."
+    )
+    return Study("Allocators", method, commands, table, remarks, advice)
+
+
+def streams() -> Study:
+    jobs = {
+        "database": "gen:database,streams:4,queries:24,scale:{30,100}",
+        "random": "gen:random,streams:4,allocations:2000,max_size:{64MiB,512MiB}",
+        "recorded PyTorch": "suite:v1/recorded-streams",
+    }
+    keeping = "cuda-async,release_threshold:1TiB"
+    rivals = ["torch", EXPANDABLE, "remap", "cuda-async", keeping]
+    commands, (cards, timed) = sweeps(
+        jobs, f"--seeds 3 {flags('allocator', rivals)}", CARDS, "--capacity 4x --machine h100 --baseline torch"
+    )
+
+    def cell(*which: str) -> str:
+        runs = timed.of(*which)
+        return f"{cards.of(*which).spare()}%, {max(runs.reserved()) - 1:.0%}, {max(runs.times()):.2f}"
+
+    advice = Advice(
+        "Several streams, shared card",
+        "`remap`",
+        Claim(
+            "It reserves under 6% extra, where `torch` can take twice the peak.",
+            max(timed.of("remap").reserved()) < 1.06 and all(max(timed.of(j, "torch").reserved()) > 2 for j in jobs),
+        ),
+        Claim(
+            "Many short kernels: it can double the time.",
+            max(timed.of("random", "remap").times()) >= 2,
+        ),
+    )
+    remarks = [
+        Claim(
+            "Much of what `torch` reserves is only cache: the database and the recording fit with 5% to spare.",
+            all(cards.of(job, "torch").spare() <= 5 for job in ("database", "recorded PyTorch")),
+        ),
+        Claim(
+            "Raise `cuda-async`'s `release_threshold` if the job syncs: at 0 the database takes nearly twice as long.",
+            timed.of("database", "cuda-async").within(1.8, 2) and timed.of("database", keeping).within(0, 1.15),
+        ),
+    ]
+    method = "A cell has the spare memory needed; the most reserved above the peak, given room; and the worst time."
+    return Study("Several streams", method, commands, grid(jobs, rivals, cell), remarks, [advice])
+
+
+LARGE_JOBS = {
+    "training": 'gen:transformer,precision:mixed,steps:8,{layers:12,"layers:8,width:2560,batch:4,recompute:True"}',
+    "serving": "gen:llm-serving,layers:20,requests:12,output:16,rate:100,prompt:2048,cache:paged",
+    "recommendation": "gen:dlrm,embeddings:12GiB,steps:30",
+    "graph": "gen:graph,scale:12,magnify:18000",
+    "sparse product": "gen:spgemm,scale:10,magnify:2200",
+    "database": "gen:database,scale:50,queries:16",
+    "scan": "gen:scan,size:12GiB,buffers:24,passes:16,order:{cyclic,shuffled}",
+}
+
+
+def tiering(
+    jobs: Sequence[str], machine: str, placements: list[str], migrations: list[str]
+) -> tuple[str, list[list[str]], Runs]:
+    """Each policy on its own, against the defaults, with too little HBM: the commands, the table and the runs."""
+    commands, (placed, migrated) = sweeps(
+        {job: LARGE_JOBS[job] for job in jobs},
+        f"--seeds 2 --allocator {EXPANDABLE} --machine {machine} --vary memory.hbm.capacity=7GiB,11GiB",
+        f"--baseline first-touch {flags('placement', placements)}",
+        f"--baseline none {flags('migration', migrations)}",
+    )
+    runs = Runs(placed.rows + migrated.rows)
+    return commands, grid(jobs, placements + migrations, lambda *cell: runs.of(*cell).span()), runs
+
+
+def beyond_hbm() -> Study:
+    placements = ["interleave", "bandwidth-aware", "size-threshold", "profile-guided"]
+    commands, table, runs = tiering(list(LARGE_JOBS), "h100", placements, ["hotness", "prefetch", "lru", "uvm"])
+    others = [job for job in LARGE_JOBS if job != "recommendation"]
+    advice = [
+        Advice(
+            "Training, beyond HBM",
+            "`prefetch`",
+            Claim(
+                "Far beyond HBM it saves 40% of the time or more.",
+                runs.of("training", "prefetch", "7GiB").within(0, 0.6),
+            ),
+            Claim(
+                "Just beyond it, in a short run: it can lose, by under 20%.†",
+                1 < max(runs.of("training", "prefetch", "11GiB").times()) < 1.2,
+            ),
+        ),
+        Advice(
+            "LLM serving, beyond HBM",
+            "`hotness`",
+            Claim("It saves 15% to 40%.†", runs.of("serving", "hotness").within(0.6, 0.85)),
+            Claim("Not `prefetch`, which loses in every run.†", runs.of("serving", "prefetch").within(1.05)),
+        ),
+        Advice(
+            "Recommendation, beyond HBM",
+            "`hotness`, or `profile-guided`",
+            Claim(
+                "Over 5 times as fast.",
+                all(runs.of("recommendation", name).within(0, 1 / 5) for name in ("hotness", "profile-guided")),
+            ),
+            Claim(
+                "With neither migration nor a profile: `size-threshold` is 3 times as fast.",
+                runs.of("recommendation", "size-threshold").within(0, 1 / 3),
+            ),
+        ),
+        Advice(
+            "Graphs, beyond HBM",
+            "`prefetch`",
+            Claim("Over twice as fast.", runs.of("graph", "prefetch").within(0, 1 / 2)),
+            Claim("Not `hotness`, which gains nothing.†", runs.of("graph", "hotness").within(1)),
+        ),
+        Advice(
+            "Sparse products, beyond HBM",
+            "`prefetch`, or `profile-guided`",
+            Claim(
+                "Far beyond HBM they save a quarter or more.",
+                all(runs.of("sparse product", n, "7GiB").within(0, 0.75) for n in ("prefetch", "profile-guided")),
+            ),
+            Claim("Just beyond it: no policy saves 10%.†", runs.of("sparse product", "11GiB").within(0.9)),
+        ),
+        Advice(
+            "Databases, beyond HBM",
+            "`profile-guided`, else `hotness`",
+            Claim(
+                "The first saves a quarter or more, the second 15% or more.†",
+                runs.of("database", "profile-guided").within(0, 0.75)
+                and runs.of("database", "hotness").within(0, 0.85),
+            ),
+            Claim(
+                "Not `prefetch`, which can take 2.5 times as long.",
+                runs.of("database", "prefetch").within(1) and max(runs.of("database", "prefetch").times()) > 2.5,
+            ),
+        ),
+        Advice(
+            "Scans, beyond HBM",
+            "no migration",
+            Claim(
+                "Every migration loses; `prefetch` by 30% or more.†",
+                runs.of("scan", "hotness").within(1)
+                and all(runs.of("scan", name).within(1.3) for name in ("prefetch", "lru", "uvm")),
+            ),
+            Claim(
+                "Not `interleave`, which can take 3 times as long.",
+                runs.of("scan", "interleave").within(1) and max(runs.of("scan", "interleave").times()) > 3,
+            ),
+        ),
+    ]
+    remarks = [
+        Claim(
+            "Avoid `uvm` beyond HBM: it never wins,† and outside recommendation it takes at least 3 times as long.",
+            runs.of("uvm").within(1) and all(runs.of(job, "uvm").within(3) for job in others),
+        ),
+        Claim(
+            "`size-threshold` helps recommendation alone, whose large buffers are cold. Elsewhere it never gains.",
+            all(runs.of(job, "size-threshold").within(0.995) for job in others),
+        ),
+        Claim(
+            "`profile-guided` never loses, but it has seen the very run that it places.",
+            runs.of("profile-guided").within(0, 1.005),
+        ),
+    ]
+    method = (
+        "Jobs of about 13 GiB run on an H100 whose HBM is cut to 7 GiB (*far beyond*) or 11 GiB (*just beyond*), with\n"
+        "the host's memory over PCIe. A cell has the range of times, as multiples of `first-touch` with no migration.\n"
+        "[The CXL study](cxl-study.md) has times and costs against a card that is large enough."
+    )
+    return Study("Jobs that exceed HBM", method, commands, table, remarks, advice)
+
+
+def fast_link() -> Study:
+    commands, table, runs = tiering(
+        ["graph", "database", "scan"], "gh200", ["bandwidth-aware"], ["hotness", "prefetch"]
+    )
+    advice = Advice(
+        "Scans and databases, beyond a GH200's HBM",
+        "`bandwidth-aware`",
+        Claim(
+            "Just beyond HBM it saves 30% or more.",
+            all(runs.of(job, "bandwidth-aware", "11GiB").within(0, 0.7) for job in ("scan", "database")),
+        ),
+        Claim(
+            "Far beyond it: it saves under 10%, and `hotness` halves a database's time.",
+            runs.of("bandwidth-aware", "7GiB").within(0.9) and runs.of("database", "hotness", "7GiB").within(0, 0.5),
+        ),
+    )
+    remark = Claim(
+        "`prefetch` pays less on this link: a graph saves under a third,† and a scan takes over 2.5 times as long.",
+        runs.of("graph", "prefetch").within(2 / 3, 1) and runs.of("scan", "prefetch").within(2.5),
+    )
+    return Study("The same on a GH200", "", commands, table, [remark], [advice])
+
+
+def page_sizes() -> Study:
+    jobs = {
+        "training": "gen:transformer,precision:mixed,layers:{6,24}",
+        "random reads": "gen:scan,pattern:random,share:0.1,size:{16GiB,48GiB}",
+    }
+    mappings = ["promote", "fixed,page:64KiB", "fixed,page:4KiB"]
+    commands, (runs,) = sweeps(jobs, "--machine h100", f"--baseline largest-fit {flags('mapping', mappings)}")
+    advice = Advice(
+        "Random reads of many GiB",
+        "large pages, the default",
+        Claim(
+            "Small pages take over 10 times as long.",
+            all(runs.of("random reads", mapping).within(10) for mapping in mappings[1:]),
+        ),
+        Claim("It hardly matters in training: under 5%.", runs.of("training").within(0.95, 1.05)),
+    )
+    method = "Times are multiples of `largest-fit`'s. The cost of a TLB miss is assumed, so trust only the direction."
+    table = grid(jobs, mappings, lambda *cell: runs.of(*cell).span())
+    return Study("Page sizes", method, commands, table, [], [advice])
+
+
+STUDIES = [allocators, streams, beyond_hbm, fast_link, page_sizes]
+
+
+def markdown(table: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (table[0], ["---"] * len(table[0]), *table[1:]))
+
+
+def decisions(studies: Sequence[Study]) -> str:
+    rows = [
+        [f"[{workload}](#{study.title.lower().replace(' ', '-')})", choose, why.text, when_not.text]
+        for study in studies
+        for workload, choose, why, when_not in study.advice
+    ]
+    return markdown([["workload", "choose", "why", "when not, and what not"], *rows])
+
+
+def section(study: Study) -> str:
+    remarks = "\n".join(f"- {claim.text}" for claim in study.remarks)
+    parts = [f"## {study.title}", study.method, f"```bash\n{study.commands}\n```", markdown(study.table), remarks]
+    return "\n\n".join(filter(None, parts))
+
+
+def rewritten(page: str, studies: Sequence[Study]) -> str:
+    for name, text in (("decisions", decisions(studies)), ("studies", "\n\n".join(map(section, studies)))):
+        start, end = f"<!-- {name}: written by bench/guidelines.py -->\n", f"\n<!-- end of {name} -->"
+        page = f"{page[: page.index(start)]}{start}{text}{page[page.index(end) :]}"
+    return page
+
+
+def false_claims(studies: Sequence[Study]) -> list[str]:
+    named = [(study.title, claim) for study in studies for claim in study.remarks]
+    named += [(row.workload, claim) for study in studies for row in study.advice for claim in (row.why, row.when_not)]
+    return [f"{where}: {claim.text}" for where, claim in named if not claim.holds]
+
+
+def update(page: Path, studies: Sequence[Study]) -> None:
+    page.write_text(rewritten(page.read_text(encoding="utf-8"), studies), encoding="utf-8")
+    if failed := false_claims(studies):
+        sys.exit("guidelines: these claims no longer hold\n  " + "\n  ".join(failed))
+
+
+if __name__ == "__main__":
+    update(PAGE, [study() for study in STUDIES])
