@@ -1,6 +1,7 @@
 // The binary buddy system. Blocks are powers of two. The smallest hole that fits, the newest of its size, is halved
 // until it is tight, and the caller gets the low half. A freed block merges only with its other half, its buddy.
 #include <algorithm>
+#include <bit>
 
 #include "core/fail.hpp"
 #include "policies/allocators/chunked_allocator.hpp"

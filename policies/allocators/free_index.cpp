@@ -51,7 +51,7 @@ void FreeIndex::drop_landmark(Span* span) {
 
 std::vector<Span*> FreeIndex::list(Bytes size) const {
   std::vector<Span*> spans;
-  for (Span* span = first_from(class_of(size)); span != nullptr; span = next_linked(span)) {
+  for (Span* span = first_from(size_class_of(size)); span != nullptr; span = next_linked(span)) {
     if (span->size >= size) spans.push_back(span);
   }
   if (newest_ != &nothing_ && newest_->size >= size) {

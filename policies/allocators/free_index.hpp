@@ -1,18 +1,17 @@
 // An ordered set of free spans, by size and then by rank: an exact best fit, nearly always in constant time.
 //
-// Sizes fall into classes, 64 to each doubling, and a two-level bitmap finds the next class that holds anything. A
+// Sizes fall into classes, 64 to each doubling, and a bitmap finds the next class that holds anything. A
 // class is a sorted ring. Most hold a span or two, and most spans join at an end. A walk that proves long leaves
 // landmarks, from which later walks start, so thousands of spans of one size cost only a logarithm.
 //
 // The newest span waits outside the rings until another comes, because it is often the next to be taken.
 #pragma once
 
-#include <array>
-#include <bit>
 #include <cstdint>
 #include <vector>
 
 #include "policies/allocators/landmarks.hpp"
+#include "policies/allocators/size_classes.hpp"
 #include "policies/allocators/spans.hpp"
 
 namespace mapsim {
@@ -38,7 +37,7 @@ class FreeIndex {
 
   /// The first span of at least `size`, which is not 0; or null.
   [[nodiscard]] Span* tightest(Bytes size) {
-    Span* best = first_from(class_of(size));
+    Span* best = first_from(size_class_of(size));
     if (best == nullptr || best->size < size) [[unlikely]] {
       if (best != nullptr) best = tightest_behind(best, size);
       if (best == nullptr) return newest_->size >= size ? newest_ : nullptr;
@@ -57,12 +56,10 @@ class FreeIndex {
   /// The last span in order, or null.
   [[nodiscard]] Span* largest() {
     insert(&nothing_);
-    if (used_rows_ == 0) return nullptr;
-    const std::size_t row = std::bit_width(used_rows_) - 1;
-    return static_cast<Span*>(rings_[row * 64 + std::bit_width(rows_[row]) - 1].previous);
+    return used_.is_empty() ? nullptr : static_cast<Span*>(rings_[used_.last()].previous);
   }
 
-  [[nodiscard]] bool is_empty() const { return newest_ == &nothing_ && used_rows_ == 0; }
+  [[nodiscard]] bool is_empty() const { return newest_ == &nothing_ && used_.is_empty(); }
 
   /// With so many spans, each step of a walk misses the processor's cache.
   [[nodiscard]] bool is_crowded() const { return landmark_count_ >= 256; }
@@ -95,17 +92,8 @@ class FreeIndex {
     return Key{span->size.count} << 64U | span->rank;
   }
 
-  static constexpr std::uint64_t bit(std::uint32_t index) { return std::uint64_t{1} << index; }
-
-  /// Like a floating-point number: the place of the highest bit, and the six bits after it.
-  static std::uint32_t class_of(Bytes size) {
-    const std::uint64_t bytes = size.count + 256;
-    const auto top = static_cast<std::uint32_t>(63 ^ __builtin_clzll(bytes));
-    return top * 64 + static_cast<std::uint32_t>(bytes >> (top - 6)) - 9 * 64;
-  }
-
   void link(Span* span) {
-    const std::uint32_t size_class = class_of(span->size);
+    const std::uint32_t size_class = size_class_of(span->size);
     if (size_class >= class_count_) [[unlikely]] {
       grow(size_class);
     }
@@ -118,8 +106,7 @@ class FreeIndex {
     previous->next = span;
     next->previous = span;
     span->size_class = static_cast<std::uint16_t>(size_class);
-    rows_[size_class / 64] |= bit(size_class % 64);
-    used_rows_ |= bit(size_class / 64);
+    used_.insert(size_class);
   }
 
   void unlink(Span* span) {
@@ -130,11 +117,7 @@ class FreeIndex {
     Link* const previous = span->previous;
     previous->next = next;
     next->previous = previous;
-    // Whether the ring is now empty is hard to predict, so it is not branched on.
-    const std::uint32_t size_class = span->size_class;
-    const std::uint64_t row = rows_[size_class / 64] ^= static_cast<std::uint64_t>(next == previous)
-                                                        << (size_class % 64);
-    used_rows_ ^= static_cast<std::uint64_t>(row == 0) << (size_class / 64);
+    used_.erase_if(next == previous, span->size_class);
   }
 
   [[nodiscard]] Span* next_linked(const Span* span) const {
@@ -142,15 +125,8 @@ class FreeIndex {
   }
 
   [[nodiscard]] Span* first_from(std::uint32_t size_class) const {
-    std::uint32_t row = size_class / 64;
-    std::uint64_t classes = rows_[row] & (~std::uint64_t{0} << (size_class % 64));
-    if (classes == 0) {
-      const std::uint64_t rows = used_rows_ & (~std::uint64_t{1} << row);
-      if (rows == 0) return nullptr;
-      row = static_cast<std::uint32_t>(std::countr_zero(rows));
-      classes = rows_[row];
-    }
-    return static_cast<Span*>(rings_[row * 64 + static_cast<std::uint32_t>(std::countr_zero(classes))].next);
+    const Link* const ring = used_.first_from(size_class, rings_.data());
+    return ring == nullptr ? nullptr : static_cast<Span*>(ring->next);
   }
 
   /// The first link of the ring whose key is not below `key`, given that the first span's is.
@@ -165,10 +141,9 @@ class FreeIndex {
   std::vector<Link> rings_;  // By class, as far as the largest so far needs.
   std::uint32_t class_count_ = 0;
   std::uint32_t landmark_count_ = 0;
-  std::uint64_t used_rows_ = 0;
-  std::array<std::uint64_t, 56> rows_{};  // Enough for any size below 2^63.
-  std::vector<Landmarks> landmarks_;      // By class, as far as any has needed them.
-  Span nothing_;                          // It has no size, so it never fits.
+  ClassSet used_;                     // Those whose ring holds a span.
+  std::vector<Landmarks> landmarks_;  // By class, as far as any has needed them.
+  Span nothing_;                      // It has no size, so it never fits.
 };
 
 }  // namespace mapsim

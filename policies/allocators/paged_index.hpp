@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "policies/allocators/size_classes.hpp"
 #include "policies/allocators/spans.hpp"
 
 namespace mapsim {
@@ -61,27 +62,28 @@ class PagedIndex {
   [[nodiscard]] Span* tightest(Bytes size) const {
     const Key least = key_of(size, {});
     Entry best{};
-    if (const std::size_t own = class_of(size); (rows_[own / 64] & bit(own % 64)) != 0) {
+    if (const std::uint32_t own = size_class_of(size); used_.contains(own)) {
       const Row& row = classes_[own];
       const std::size_t at = place_in(row, least);
       best = row[at].page->first_from(least);
       if (best.span == nullptr && at + 1 < row.size()) best = row[at + 1].page->first_from(least);
     }
     if (best.span == nullptr) {
-      if (const Row* row = row_from(class_of(size) + 1)) best = row->front().page->first_from(least);
+      if (const Row* row = used_.first_from(size_class_of(size) + 1, classes_.data()))
+        best = row->front().page->first_from(least);
     }
     const bool newest_wins = newest_ != nullptr && newest_->size >= size &&
                              (best.span == nullptr || key_of(newest_->size, newest_->address) < best.key());
     return newest_wins ? newest_ : best.span;
   }
 
-  [[nodiscard]] bool is_empty() const { return newest_ == nullptr && used_rows_ == 0; }
+  [[nodiscard]] bool is_empty() const { return newest_ == nullptr && used_.is_empty(); }
 
   /// All spans of at least `size`, in any order.
   [[nodiscard]] std::vector<Span*> list(Bytes size = {}) const {
     std::vector<Span*> spans;
     if (newest_ != nullptr && newest_->size >= size) spans.push_back(newest_);
-    for (std::size_t size_class = class_of(size); size_class < classes_.size(); ++size_class) {
+    for (std::size_t size_class = size_class_of(size); size_class < classes_.size(); ++size_class) {
       for (const Bounded& bounded : classes_[size_class]) {
         for (std::uint32_t left = bounded.page->used; left != 0; left &= left - 1) {
           const Entry& entry = bounded.page->entries[std::countr_zero(left)];
@@ -98,14 +100,6 @@ class PagedIndex {
   static constexpr Key last_key = ~Key{0};
 
   static Key key_of(Bytes size, VirtualAddress address) { return Key{size.count} << 64U | address.value; }
-  static constexpr std::uint64_t bit(std::size_t index) { return std::uint64_t{1} << index; }
-
-  /// Like a floating-point number: the place of the highest bit, and the six bits after it.
-  static std::size_t class_of(Bytes size) {
-    const std::uint64_t bytes = size.count + 256;
-    const std::size_t top = 63 - std::countl_zero(bytes);
-    return top * 64 + (bytes >> (top - 6)) - std::size_t{9} * 64;
-  }
 
   struct Entry {
     Bytes size;
@@ -154,33 +148,20 @@ class PagedIndex {
     return at;
   }
 
-  [[nodiscard]] const Row* row_from(std::size_t size_class) const {
-    std::size_t row = size_class / 64;
-    std::uint64_t bits = rows_[row] & (~std::uint64_t{0} << (size_class % 64));
-    if (bits == 0) {
-      const std::uint64_t rows = used_rows_ & (~std::uint64_t{1} << row);
-      if (rows == 0) return nullptr;
-      row = std::countr_zero(rows);
-      bits = rows_[row];
-    }
-    return &classes_[row * 64 + std::countr_zero(bits)];
-  }
-
   void file(Span* span) {
-    const std::size_t size_class = class_of(span->size);
+    const std::uint32_t size_class = size_class_of(span->size);
     if (size_class >= classes_.size()) [[unlikely]] {
       classes_.resize(size_class + 1);
     }
     Row& row = classes_[size_class];
     if (row.empty()) {
       row.push_back({last_key, new_page()});
-      rows_[size_class / 64] |= bit(size_class % 64);
-      used_rows_ |= bit(size_class / 64);
+      used_.insert(size_class);
     }
     const Entry entry{span->size, span->address, span};
     const std::size_t at = place_in(row, entry.key());
     row[at].page->add(entry);
-    if (row[at].page->used == bit(width) - 1) [[unlikely]] {
+    if (row[at].page->used == (1U << width) - 1) [[unlikely]] {
       split(row, at);
     }
   }
@@ -204,7 +185,7 @@ class PagedIndex {
   /// `span` was the last in it.
   void drop(Page* page, const Span* span) {
     page->next = std::exchange(spare_, page);
-    const std::size_t size_class = class_of(span->size);
+    const std::uint32_t size_class = size_class_of(span->size);
     Row& row = classes_[size_class];
     if (row.size() > 1) {
       row.erase(row.begin() + static_cast<std::ptrdiff_t>(place_in(row, key_of(span->size, span->address))));
@@ -212,8 +193,7 @@ class PagedIndex {
       return;
     }
     row.clear();
-    const std::uint64_t bits = rows_[size_class / 64] ^= bit(size_class % 64);
-    used_rows_ ^= static_cast<std::uint64_t>(bits == 0) << (size_class / 64);
+    used_.erase(size_class);
   }
 
   Page* new_page() {
@@ -223,8 +203,7 @@ class PagedIndex {
   Span* newest_ = nullptr;
   Page* spare_ = nullptr;
   std::vector<Row> classes_;
-  std::uint64_t used_rows_ = 0;
-  std::array<std::uint64_t, 57> rows_{};  // A bit for each class that has a page. Enough for any size below 2^63.
+  ClassSet used_;  // Those that have a page.
   std::deque<Page> pages_;
 };
 

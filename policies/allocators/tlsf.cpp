@@ -2,6 +2,7 @@
 // A search skips the list that might hold too small a hole, so it never walks one: constant time, and a good fit in
 // place of the best. Headers stay on the host, so blocks have no overhead, and the unit is 256 B in place of 8.
 #include <algorithm>
+#include <bit>
 
 #include "policies/allocators/chunked_allocator.hpp"
 #include "policies/allocators/span_stacks.hpp"
