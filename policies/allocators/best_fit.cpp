@@ -82,20 +82,15 @@ class BestFit final : public Allocator {
       const LayoutSegment& segment = layout[i];
       if (segment.expandable) return std::nullopt;
       const std::uint32_t heap = heap_of({{}, segment.stream, segment.pool});
-      Span* rest = add_segment({segment.address, segment.size, handles[i]}, heap);
+      Span* hole = add_segment({segment.address, segment.size, handles[i]}, heap);
+      heaps_[heap].insert(hole);
       for (const LayoutBlock& block : segment.blocks) {
         const Bytes size = std::min(round_up(block.requested, block_alignment), block.size);
-        if (Span* hole = rest; hole->address < block.address) {
-          rest = spans_.split(hole, block.address - hole->address);
-          heaps_[heap].insert(hole);
-        }
-        Span* used = rest;
-        rest = size < used->size ? spans_.split(used, size) : nullptr;
-        used->state = SpanState::used;
+        const auto [used, rest] = spans_.cut_out(heaps_[heap], hole, block.address, size);
         blocks.push_back({used->address, size, used->token()});
         if (rest == nullptr) break;
+        hole = rest;
       }
-      if (rest != nullptr) heaps_[heap].insert(rest);
     }
     return blocks;
   }

@@ -80,7 +80,7 @@ class Bfc final : public Allocator {
     Segment segment;
     Span* first;
 
-    [[nodiscard]] bool is_idle() const { return first->state == SpanState::free && first->is_whole_segment(); }
+    [[nodiscard]] bool is_idle() const { return first->is_idle_segment(); }
   };
 
   static Stream stream_of(const Span* hole) { return static_cast<Stream>(hole->heap); }

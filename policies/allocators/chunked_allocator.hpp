@@ -46,7 +46,7 @@ class ChunkedAllocator : public Allocator {
   void empty_cache() final {
     std::erase_if(chunks_, [&](const auto& entry) {
       const auto& [segment, first] = entry.second;
-      if (first->state != SpanState::free || !first->is_whole_segment()) return false;
+      if (!first->is_idle_segment()) return false;
       heaps_[first->heap].holes.erase(first);
       spans_.remove(first);
       driver_.free(segment);

@@ -54,7 +54,7 @@ class Cupy final : public Allocator {
     for (Span* first : once_idle_) {
       Owned& owned = segments_[first->heap];
       owned.was_idle = false;
-      if (first->state != SpanState::free || !first->is_whole_segment()) continue;
+      if (!first->is_idle_segment()) continue;
       driver_.free({first->address, first->size, owned.handle});
       total_ -= first->size;
       spare_segments_.push_back(first->heap);

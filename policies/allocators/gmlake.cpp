@@ -30,7 +30,7 @@ struct Source {
   Span* first = nullptr;
   std::vector<Handle> pages;
 
-  [[nodiscard]] bool is_idle() const { return first->state == SpanState::free && first->is_whole_segment(); }
+  [[nodiscard]] bool is_idle() const { return first->is_idle_segment(); }
 };
 
 /// A part of a stitch, by its address in its own segment.

@@ -105,7 +105,7 @@ void RmmPool::make_room(Bytes size, Bytes maximum, PagedIndex& list) {
   for (auto next = segments_.begin(); next != segments_.end() && size_ + size > maximum;) {
     const auto entry = next++;
     const auto [segment, first] = entry->second;
-    if (first->state != SpanState::free || !first->is_whole_segment()) continue;
+    if (!first->is_idle_segment()) continue;
     driver_.free(segment);
     list.erase(first);
     spans_.remove(first);

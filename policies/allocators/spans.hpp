@@ -40,6 +40,7 @@ struct alignas(64) Span : Link {
   [[nodiscard]] bool is_whole_segment() const {
     return before->state == SpanState::edge && after->state == SpanState::edge;
   }
+  [[nodiscard]] bool is_idle_segment() const { return state == SpanState::free && is_whole_segment(); }
 
   /// For a Block.
   [[nodiscard]] std::uint64_t token() { return std::bit_cast<std::uint64_t>(this); }
@@ -80,6 +81,23 @@ class Spans {
     span->size = size;
     span->after = rest;
     return rest;
+  }
+
+  struct Cut {
+    Span* block;
+    Span* rest;  ///< The hole behind it, or null.
+  };
+
+  /// Cuts a block that is in use out of `hole`, which is one of `holes`. What is left at either end stays among those.
+  template <class Holes>
+  Cut cut_out(Holes& holes, Span* hole, VirtualAddress address, Bytes size) {
+    holes.erase(hole);
+    Span* const block = hole->address < address ? split(hole, address - hole->address) : hole;
+    if (block != hole) holes.insert(hole);
+    Span* const rest = size < block->size ? split(block, size) : nullptr;
+    if (rest != nullptr) holes.insert(rest);
+    block->state = SpanState::used;
+    return {block, rest};
   }
 
   /// Makes the span behind `span` part of it.

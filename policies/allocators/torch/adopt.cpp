@@ -49,15 +49,8 @@ bool CachingAllocator::adopt_blocks(const LayoutSegment& segment, Span* span, st
     const Bytes size = whole ? block.size : rounded;
     if (span == nullptr || !is_aligned(block.address, block_alignment)) return false;
 
-    heap.free.erase(span);
-    if (Span* const hole = span; hole->address < block.address) {
-      span = spans_.split(hole, block.address - hole->address);
-      heap.free.insert(hole);
-    }
-    Span* const rest = size < span->size ? spans_.split(span, size) : nullptr;
-    if (rest != nullptr) heap.free.insert(rest);
-    span->state = SpanState::used;
-    blocks.push_back({block.address, size, span->token()});
+    const auto [used, rest] = spans_.cut_out(heap.free, span, block.address, size);
+    blocks.push_back({block.address, size, used->token()});
     span = rest;
   }
   return true;
