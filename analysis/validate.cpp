@@ -243,8 +243,7 @@ std::optional<std::string> why_not_validate(const Run& run) {
   if (run.recording->at_driver_level) {
     return "its requests went straight to the driver, so there is no allocator to predict; use replay for a what-if";
   }
-  const auto is_request = [](const Event& event) { return event.op == Op::alloc || event.op == Op::attempt; };
-  if (std::ranges::any_of(run.trace.events, is_request)) return std::nullopt;
+  if (std::ranges::any_of(run.trace.events, &Event::is_request)) return std::nullopt;
   return fmt::format(
       "{}, so there is nothing to predict; call torch.cuda.memory._record_memory_history() before the work, "
       "or use info for the state at the dump",

@@ -144,7 +144,7 @@ class Pass {
 
   [[gnu::noinline]] bool rare_step(const Event& event, std::size_t index) {
     for (std::uint32_t i = 0; i < event.settles(); ++i) settle(trace_.settled[next_settled_++]);
-    if (event.op == Op::alloc || event.op == Op::attempt) {
+    if (event.is_request()) {
       if (!allocate(event, index)) return false;
       if (event.op == Op::attempt) free(event);
     } else if (event.op == Op::free) {

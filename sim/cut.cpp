@@ -78,7 +78,7 @@ class Cutter {
 
   void take_event(std::size_t index) {
     Event event = from_.events[index];
-    if (event.op == Op::alloc || event.op == Op::attempt) take_buffer(event.subject);
+    if (event.is_request()) take_buffer(event.subject);
     if (event.names_buffer()) event.subject = numbers_[event.subject];
     if (event.op == Op::complete && event.subject == gone) return;  // A sync has settled it already.
     if (event.op == Op::kernel) event.subject = take_kernel(from_.kernels[event.subject]);

@@ -14,7 +14,7 @@ namespace {
 /// Whom the driver calls of an event serve.
 Buffer cause_of(const Trace& trace, std::uint32_t index) {
   const Event& event = trace.events[index];
-  if (event.op == Op::alloc || event.op == Op::attempt) return trace.buffers[event.subject];
+  if (event.is_request()) return trace.buffers[event.subject];
   return {.stack = trace.stacks.empty() ? StackId::none : trace.stacks[index]};
 }
 
@@ -189,7 +189,7 @@ class Recorder {
 
   void copy(Event event) {
     const auto entries = take_entries(event_);
-    const bool is_request = event.op == Op::alloc || event.op == Op::attempt;
+    const bool is_request = event.is_request();
     const Buffer cause = cause_of(source_, event_);
     const bool refused = std::ranges::count(entries, LogOp::refusal, &LogEntry::op) != 0;
     const bool was_attempt = event.op == Op::attempt;
@@ -221,7 +221,7 @@ class Recorder {
     std::size_t kernels = 0;
     std::size_t accesses = 0;
     for (const Event& event : trace_.events) {
-      if (event.op == Op::alloc || event.op == Op::attempt) ++buffers;
+      if (event.is_request()) ++buffers;
       if (event.op == Op::kernel) accesses += trace_.kernels[kernels++].accesses;
     }
     trace_.buffers.resize(buffers);

@@ -32,11 +32,11 @@ class RecordingPlayer {
     auto settled = trace_.settled.begin();
     for (std::size_t i = 0; i < events; ++i) {
       const Event& event = trace_.events[i];
-      const bool is_request = event.op == Op::alloc || event.op == Op::attempt;
       for (std::uint32_t n = 0; n < event.settles(); ++n) free((settled++)->buffer);
       for (; change != recording_.segment_events.end() && change->event == i; ++change) {
-        change->releases() ? shrink(*change)
-                           : grow(*change, is_request && trace_.buffers[event.subject].size <= largest_small_block);
+        change->releases()
+            ? shrink(*change)
+            : grow(*change, event.is_request() && trace_.buffers[event.subject].size <= largest_small_block);
       }
       if (event.op == Op::alloc && event.route == Route::allocator) place(event.subject);
       if (event.op == Op::free && event.route == Route::allocator) free(event.subject);

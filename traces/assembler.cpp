@@ -51,10 +51,8 @@ void Assembler::free(std::uint32_t buffer, Stream stream) {
 }
 
 void Assembler::launch(const Kernel& kernel, Stream stream, std::span<const Access> accesses) {
-  Trace& trace = run.trace;
-  add(Op::kernel, stream, static_cast<std::uint32_t>(trace.kernels.size()));
-  trace.kernels.emplace_back(kernel).accesses = static_cast<std::uint32_t>(accesses.size());
-  trace.accesses.insert(trace.accesses.end(), accesses.begin(), accesses.end());
+  run.trace.launch(kernel, stream, accesses);
+  stamp_event();
 }
 
 std::uint32_t Assembler::request_at(VirtualAddress address, const Buffer& buffer) {

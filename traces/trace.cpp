@@ -1,5 +1,7 @@
 #include "traces/trace.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
@@ -35,10 +37,28 @@ void Trace::add(Op op, Stream stream, std::uint32_t subject) {
   events.push_back({.op = op, .stream = stream, .subject = subject});
 }
 
+void Trace::launch(const Kernel& kernel, Stream stream, std::span<const Access> its_accesses) {
+  add(Op::kernel, stream, static_cast<std::uint32_t>(kernels.size()));
+  kernels.emplace_back(kernel).accesses = static_cast<std::uint32_t>(its_accesses.size());
+  accesses.insert(accesses.end(), its_accesses.begin(), its_accesses.end());
+}
+
 std::string Trace::label(std::uint32_t buffer, const Symbols& symbols) const {
   if (labels.empty()) return std::to_string(buffer);
   const auto text = text_of(labels[buffer]);
   return text ? std::string{symbols[*text]} : std::to_string(index_of(labels[buffer]));
+}
+
+Bytes peak_live(const Trace& trace) {
+  const auto size = [&](std::uint32_t index) { return trace.buffers[index].device_size(); };
+  Bytes live;
+  for (std::uint32_t buffer = 0; buffer < trace.live_at_start; ++buffer) live += size(buffer);
+  Bytes peak = live;
+  for (const Event& event : trace.events) {
+    if (event.is_request()) peak = std::max(peak, live += size(event.subject));
+    if (event.op == Op::free || event.op == Op::attempt) live -= size(event.subject);
+  }
+  return peak;
 }
 
 }  // namespace mapsim

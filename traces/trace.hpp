@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -51,8 +52,10 @@ struct Event {
   /// For complete, sync and empty_cache: how many of `Trace::settled` end here.
   std::uint32_t slot = 0;
 
+  /// Granted or not.
+  [[nodiscard]] bool is_request() const { return op == Op::alloc || op == Op::attempt; }
   [[nodiscard]] bool names_buffer() const {
-    return op == Op::alloc || op == Op::attempt || op == Op::free || op == Op::use || op == Op::complete;
+    return is_request() || op == Op::free || op == Op::use || op == Op::complete;
   }
   [[nodiscard]] std::uint32_t settles() const {
     return op == Op::complete || op == Op::sync || op == Op::empty_cache ? slot : 0;
@@ -74,6 +77,7 @@ struct Buffer {
   [[nodiscard]] Route route() const {
     return size == 0_B || kind != BufferKind::device ? Route::nobody : direct ? Route::driver : Route::allocator;
   }
+  [[nodiscard]] Bytes device_size() const { return kind == BufferKind::device ? size : 0_B; }
 };
 
 /// A buffer's id in its file: a number below 2^31, or 2^31 plus a TextId.
@@ -149,10 +153,15 @@ struct Trace {
   /// Appends a request for a new buffer, and returns the buffer's index.
   std::uint32_t request(const Buffer& buffer, Op op = Op::alloc);
   void add(Op op, Stream stream, std::uint32_t subject = 0);
+  /// Appends a kernel with its event and its accesses, which it counts.
+  void launch(const Kernel& kernel, Stream stream, std::span<const Access> its_accesses);
   [[nodiscard]] std::string label(std::uint32_t buffer, const Symbols& symbols) const;
 };
 
 /// Checks every reference and lifetime, and fills in the derived fields. Throws InputError.
 void seal(Trace& trace, const Symbols& symbols);
+
+/// The most that the program holds at once, a refused request included. No allocator needs less.
+Bytes peak_live(const Trace& trace);
 
 }  // namespace mapsim

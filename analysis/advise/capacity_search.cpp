@@ -26,20 +26,6 @@ void combine(Trial& whole, const Trial& part) {
 
 }  // namespace
 
-Bytes peak_live(const Trace& trace) {
-  const auto size = [&](std::uint32_t index) {
-    return trace.buffers[index].route() == Route::nobody ? 0_B : trace.buffers[index].size;
-  };
-  Bytes live;
-  for (std::uint32_t buffer = 0; buffer < trace.live_at_start; ++buffer) live += size(buffer);
-  Bytes peak = live;
-  for (const Event& event : trace.events) {
-    if (event.op == Op::alloc || event.op == Op::attempt) peak = std::max(peak, live += size(event.subject));
-    if (event.op == Op::free || event.op == Op::attempt) live -= size(event.subject);
-  }
-  return peak;
-}
-
 std::vector<const Run*> runs_of(std::span<const JobRank> ranks) {
   if (ranks.empty()) fail("there is no trace to advise on");
   std::vector<const Run*> runs(ranks.size());

@@ -17,9 +17,6 @@ inline constexpr Bytes capacity_step = 2_MiB;
 /// Above this much live data, one replay that maps pages takes seconds, and a search makes hundreds.
 inline constexpr Bytes most_searched = 4_TiB;
 
-/// The most that the program holds at once, a refused request included. No allocator needs less.
-Bytes peak_live(const Trace& trace);
-
 /// Throws InputError if there are none.
 std::vector<const Run*> runs_of(std::span<const JobRank> ranks);
 

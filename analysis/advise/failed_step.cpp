@@ -6,11 +6,6 @@
 #include "traces/steps/curves.hpp"
 
 namespace mapsim {
-namespace {
-
-bool is_request(const Event& event) { return event.op == Op::alloc || event.op == Op::attempt; }
-
-}  // namespace
 
 std::optional<std::size_t> last_refusal(const Trace& trace) {
   for (std::size_t i = trace.events.size(); i-- > 0;) {
@@ -20,7 +15,7 @@ std::optional<std::size_t> last_refusal(const Trace& trace) {
 }
 
 bool has_history(const JobRank& rank) {
-  return rank.run->trace.live_at_start == 0 || std::ranges::any_of(rank.run->trace.events, is_request);
+  return rank.run->trace.live_at_start == 0 || std::ranges::any_of(rank.run->trace.events, &Event::is_request);
 }
 
 bool is_partial(std::span<const JobRank> ranks) {
@@ -32,8 +27,9 @@ bool is_partial(std::span<const JobRank> ranks) {
 
 bool ends_at(const Trace& trace, std::size_t refusal) {
   const std::span events{trace.events};
-  const auto before = std::ranges::count_if(events.first(refusal), is_request);
-  return std::ranges::count_if(events.subspan(refusal + 1), is_request) < std::max<std::ptrdiff_t>(before / 100, 8);
+  const auto before = std::ranges::count_if(events.first(refusal), &Event::is_request);
+  return std::ranges::count_if(events.subspan(refusal + 1), &Event::is_request) <
+         std::max<std::ptrdiff_t>(before / 100, 8);
 }
 
 std::optional<StepEstimate> estimate_rest_of_step(const Trace& trace, const Symbols& symbols, std::size_t refusal) {
@@ -41,7 +37,7 @@ std::optional<StepEstimate> estimate_rest_of_step(const Trace& trace, const Symb
   Steps found = find_steps(trace, symbols);
   std::vector<Step>& steps = found.all;
   std::erase_if(steps, [&](const Step& step) { return step.begin > refusal; });
-  if (steps.empty() || !is_request(trace.events[refusal])) return std::nullopt;
+  if (steps.empty() || !trace.events[refusal].is_request()) return std::nullopt;
   if (steps.back().end <= refusal) steps.push_back({steps.back().end, 0});
   steps.back().end = static_cast<std::uint32_t>(refusal + 1);
   // The first step makes the optimiser's state as it goes. It is used only if there is no other.

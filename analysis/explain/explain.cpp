@@ -75,8 +75,7 @@ Buffer request_in_view(const Trace& trace, const Scene& scene) {
   if (scene.refused != Scene::no_buffer) return trace.buffers[scene.refused];
   for (std::size_t i = scene.moment; i-- > 0;) {
     const Event& event = trace.events[i];
-    if ((event.op == Op::alloc || event.op == Op::attempt) && event.route == Route::allocator)
-      return trace.buffers[event.subject];
+    if (event.is_request() && event.route == Route::allocator) return trace.buffers[event.subject];
   }
   std::vector<Bytes> used(std::max<std::size_t>(trace.streams.size(), 1));
   for (const LayoutSegment& segment : scene.layout) {

@@ -53,7 +53,7 @@ void add_recorded_totals(Scene& scene, const Run& run) {
   Bytes reserved = total_size(recording.start);
   const auto count = [&](std::uint32_t index, bool begins) {
     const Buffer& buffer = trace.buffers[index];
-    const Bytes size = buffer.route() == Route::nobody ? 0_B : buffer.size;
+    const Bytes size = buffer.device_size();
     const Bytes footprint = buffer.route() == Route::driver ? malloc_footprint(size) : 0_B;
     requested = begins ? requested + size : requested - size;
     direct = begins ? direct + footprint : direct - footprint;

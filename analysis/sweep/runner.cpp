@@ -1,6 +1,5 @@
 #include "analysis/sweep/runner.hpp"
 
-#include "analysis/advise/capacity_search.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"

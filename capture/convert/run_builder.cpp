@@ -48,7 +48,7 @@ void RunBuilder::take_over(const Run& framework) {
   const Event& event = source.events[taken_];
   const Stream on = event.stream == Stream::any ? Stream::any : stream(source.streams[index_of(event.stream)].handle);
   take_over_answers(answers);
-  if (event.op == Op::alloc || event.op == Op::attempt) {
+  if (event.is_request()) {
     place_waiting_segments();
     Buffer buffer = source.buffers[event.subject];
     buffer.stream = on;
@@ -115,10 +115,8 @@ void RunBuilder::add(const Call& call, Op op, Stream stream, std::uint32_t subje
 }
 
 void RunBuilder::add_work(const Call& call, const Kernel& kernel, std::span<const Access> accesses) {
-  Trace& trace = run_.trace;
-  add(call, Op::kernel, stream(call.stream), static_cast<std::uint32_t>(trace.kernels.size()));
-  trace.kernels.emplace_back(kernel).accesses = static_cast<std::uint32_t>(accesses.size());
-  trace.accesses.insert(trace.accesses.end(), accesses.begin(), accesses.end());
+  run_.trace.launch(kernel, stream(call.stream), accesses);
+  stamp(call.when(), call.thread, {});
 }
 
 void RunBuilder::add_segment(const Call& call, SegmentAction action, VirtualAddress address, Bytes size) {

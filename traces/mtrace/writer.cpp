@@ -69,7 +69,7 @@ void write_events(Output& output, const RunHeader& header, const Trace& trace, c
     const std::size_t end = std::min(begin + rows_per_block, trace.events.size());
     const auto [first_buffer, first_kernel, first_access] = std::tuple{buffers, kernels, accesses};
     for (const Event& event : std::span{trace.events}.subspan(begin, end - begin)) {
-      if (event.op == Op::alloc || event.op == Op::attempt) ++buffers;
+      if (event.is_request()) ++buffers;
       if (event.op == Op::kernel) accesses += trace.kernels[kernels++].accesses;
     }
     write_rows(output, tag::buffers, trace.buffers, first_buffer, buffers, of_buffers);

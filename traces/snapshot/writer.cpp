@@ -82,7 +82,7 @@ class RunWriter {
   void write_history() {
     for (event_ = 0; event_ < trace_.events.size(); ++event_) {
       const Event& event = trace_.events[event_];
-      if (event.op == Op::alloc || event.op == Op::attempt) write_request(event);
+      if (event.is_request()) write_request(event);
       if (event.op == Op::free && (event.route == Route::allocator || event.route == Route::later)) {
         write_block_entry("free_requested", event.subject, stack_here());
         if (event.route == Route::allocator) write_block_entry("free_completed", event.subject, stack_here());

@@ -19,9 +19,7 @@ bool follows(const StepCurve& failed, const StepCurve& earlier) {
 }
 
 std::vector<StepCurve> curves_of(const Trace& trace, std::span<const Step> steps) {
-  const auto size = [&](std::uint32_t index) {
-    return trace.buffers[index].route() == Route::nobody ? 0 : static_cast<double>(trace.buffers[index].size.count);
-  };
+  const auto size = [&](std::uint32_t index) { return static_cast<double>(trace.buffers[index].device_size().count); };
   double live = 0;
   for (std::uint32_t buffer = 0; buffer < trace.live_at_start; ++buffer) live += size(buffer);
   std::vector<StepCurve> curves;
@@ -30,10 +28,9 @@ std::vector<StepCurve> curves_of(const Trace& trace, std::span<const Step> steps
   for (std::size_t i = 0; i < steps.back().end; ++i) {
     while (curves.size() < steps.size() && steps[curves.size()].begin == i) curves.push_back({.at_start = live});
     const Event& event = trace.events[i];
-    const bool is_request = event.op == Op::alloc || event.op == Op::attempt;
     const double before = live;
-    if (is_request) live += size(event.subject);
-    if (is_request && !curves.empty()) {
+    if (event.is_request()) live += size(event.subject);
+    if (event.is_request() && !curves.empty()) {
       StepCurve& curve = curves.back();
       low = curve.after.empty() ? before : std::min(low, before);
       curve.climb.push_back(std::max(live - low, curve.climb.empty() ? 0 : curve.climb.back()));

@@ -44,7 +44,7 @@ std::vector<Asked> requests_of(const Trace& trace) {
   for (const Buffer& buffer : std::span{trace.buffers}.first(trace.live_at_start)) live += buffer.size;
   for (std::uint32_t i = 0; i < trace.events.size(); ++i) {
     const Event& event = trace.events[i];
-    if (event.op == Op::alloc || event.op == Op::attempt) {
+    if (event.is_request()) {
       const Bytes size = event.op == Op::alloc ? trace.buffers[event.subject].size : 0_B;
       requests.push_back({.event = i, .buffer = event.subject, .before = live, .after = live + size});
       live += size;

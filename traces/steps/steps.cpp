@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "traces/steps/curves.hpp"
 #include "traces/steps/period.hpp"
@@ -13,8 +14,7 @@ using Bounds = std::vector<std::uint32_t>;  // The first event of each step.
 
 std::size_t requests_between(const Trace& trace, std::size_t begin, std::size_t end) {
   return static_cast<std::size_t>(
-      std::ranges::count_if(std::span{trace.events}.subspan(begin, end - begin),
-                            [](const Event& event) { return event.op == Op::alloc || event.op == Op::attempt; }));
+      std::ranges::count_if(std::span{trace.events}.subspan(begin, end - begin), &Event::is_request));
 }
 
 Bounds marked_bounds(const Trace& trace) {
@@ -58,9 +58,7 @@ Bounds annotated_bounds(const Trace& trace, const Symbols& symbols) {
 
 /// What follows the last bound is a step only if it does some work.
 Bounds closed(Bounds bounds, const Trace& trace) {
-  const auto works = [](const Event& event) {
-    return event.op == Op::alloc || event.op == Op::attempt || event.op == Op::kernel;
-  };
+  const auto works = [](const Event& event) { return event.is_request() || event.op == Op::kernel; };
   if (bounds.size() > 1 && std::ranges::none_of(std::span{trace.events}.subspan(bounds.back()), works))
     bounds.pop_back();
   bounds.push_back(static_cast<std::uint32_t>(trace.events.size()));
@@ -74,9 +72,7 @@ Steps steps_between(const Bounds& bounds, StepSource source, const Trace& trace)
   for (std::size_t i = 1; i < bounds.size(); ++i) steps.all.push_back({bounds[i - 1], bounds[i]});
   Step& last = steps.all.back();
   const auto events = std::span{trace.events}.subspan(last.begin, last.end - last.begin);
-  const auto request = std::find_if(events.rbegin(), events.rend(), [](const Event& event) {
-    return event.op == Op::alloc || event.op == Op::attempt;
-  });
+  const auto request = std::find_if(events.rbegin(), events.rend(), std::mem_fn(&Event::is_request));
   // The first step is no measure for the second: it makes more requests.
   const std::size_t before = steps.all.size() < 2 ? 0 : requests_between(trace, bounds[bounds.size() - 3], last.begin);
   const double enough = steps.all.size() == 2 ? 0.7 : 0.9;
