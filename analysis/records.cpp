@@ -10,6 +10,10 @@ TraceFacts facts_of(const std::string& path, const Run& run, double load_seconds
   return {path, run.rank, run.device, run.trace.events.size(), run.trace.peak_requested, load_seconds};
 }
 
+std::tuple<bool, double, Bytes> trouble_of(const Result& result, const MachineResult* machine) {
+  return {result.oom.has_value(), machine == nullptr ? 0 : machine->seconds, result.peak_reserved};
+}
+
 Json::Members members_of(const TraceFacts& trace, const Result& result) {
   return {{"trace", trace.path},
           {"device", json_of_device(trace.device)},

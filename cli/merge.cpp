@@ -43,7 +43,7 @@ Exit merge_results(const Arguments& arguments) {
   const sweep::Header header = sweep::Header::of(rows);
   if (header.has_machines && std::ranges::any_of(rows, [](const Json& row) { return row["machine"].is_null(); }))
     fail("some of these rows have a machine and some have none, so their times do not compare; merge them apart");
-  view.check(header.has_machines);
+  view.questions.check(header.has_machines);
   warn_of_gaps(rows);
   if (!output.empty()) sweep::write_results(output, header, rows);
   return print_sweep(std::move(rows), view);

@@ -98,7 +98,7 @@ SweepSetup::SweepSetup(const Arguments& arguments, std::size_t jobs)
       .resumes = arguments.has(resume_flag()),
       .progress = bar_->progress(),
       .warn = warn};
-  view_.check(grid_.has_machines());
+  view_.questions.check(grid_.has_machines());
   refuse_to_overwrite(selection_.profile, options_.output);
 
   if (options_.shard.count > 1 && (!view_.questions.baseline.empty() || view_.questions.max_slowdown)) {

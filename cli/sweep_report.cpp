@@ -90,11 +90,6 @@ SweepView SweepView::from(const Arguments& arguments) {
   return view;
 }
 
-void SweepView::check(bool has_machines) const {
-  if (questions.max_slowdown && !has_machines)
-    fail("--max-slowdown compares machines; sweep some, as in --machine h100 --machine h100-cxl");
-}
-
 Exit print_sweep(std::vector<Json> rows, const SweepView& view) {
   const bool all_failed = warn_of_errors(rows) == rows.size() && !rows.empty();
   std::vector<std::string> notes = notes_of_rows(rows);
@@ -104,7 +99,8 @@ Exit print_sweep(std::vector<Json> rows, const SweepView& view) {
     print(Json::array(std::move(rows)));
   } else {
     sweep::Questions questions = view.questions;
-    questions.wants_league = view.is_summary || (!view.is_json && sweep::by_trace(rows).size() > 1);
+    using League = sweep::Questions::League;
+    questions.league = view.is_summary ? League::always : view.is_json ? League::never : League::of_several_traces;
     sweep::Standings standings = sweep::standings_of(std::move(rows), questions);
     notes.insert(notes.begin(), standings.notes.begin(), standings.notes.end());
     if (view.is_json) {

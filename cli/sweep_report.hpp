@@ -16,9 +16,8 @@ struct SweepView {
   bool is_ranked = false;
   bool is_json = false;
 
-  /// Both throw InputError.
+  /// Throws InputError.
   static SweepView from(const Arguments& arguments);
-  void check(bool has_machines) const;
 };
 
 /// Bad input, if every case failed.

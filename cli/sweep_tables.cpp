@@ -185,7 +185,7 @@ std::string sweep_tables(const sweep::Standings& standings, const SweepView& vie
   if (standings.rows.empty()) return "no cases\n";
   const bool has_machine = !standings.rows.front()["machine"].is_null();
   const std::vector<std::string> axes = axes_of(standings.rows);
-  const auto traces = sweep::by_trace(standings.rows);
+  const sweep::TraceGroups& traces = standings.traces;
   std::string text;
   if (!view.is_summary) {
     const SweepColumns columns = trace_columns(axes, has_machine, view.questions);

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 
-#include "analysis/sweep/ranking.hpp"
 #include "analysis/sweep/ratios.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -96,8 +95,9 @@ std::vector<Json> league_of(std::span<const Json> rows, const Questions& questio
 }
 
 /// Against the baseline if that is a machine, else against the trace's fastest row.
-void add_slowdowns(std::vector<Json>& rows, bool has_baseline) {
-  for (const std::vector<std::size_t>& group : by_trace(rows)) {
+void add_slowdowns(Standings& standings, bool has_baseline) {
+  std::vector<Json>& rows = standings.rows;
+  for (const std::vector<std::size_t>& group : standings.traces) {
     double fastest = HUGE_VAL;
     for (const std::size_t i : group) fastest = fits(rows[i]) ? std::min(fastest, time_of(rows[i])) : fastest;
     for (const std::size_t i : group) {
@@ -112,10 +112,9 @@ void add_slowdowns(std::vector<Json>& rows, bool has_baseline) {
 void choose_cheapest(Standings& standings, double max_slowdown) {
   const auto is_priced = [](const Json& record) { return record["price"].number() > 0; };
   const bool has_prices = std::ranges::any_of(standings.league, is_priced);
-  const std::size_t traces = by_trace(standings.rows).size();
   std::vector<Json> within;
   std::ranges::copy_if(standings.league, std::back_inserter(within), [&](const Json& record) {
-    return record["fits"].whole() == traces && !record["slowdown"].is_null() &&
+    return record["fits"].whole() == standings.traces.size() && !record["slowdown"].is_null() &&
            record["slowdown"].number() <= max_slowdown + 1e-12;
   });
   if (!has_prices) {
@@ -147,15 +146,21 @@ double slowdown_of(std::string_view text) {
   return share;
 }
 
-Standings standings_of(std::vector<Json> rows, const Questions& questions) {
-  if (questions.max_slowdown && std::ranges::any_of(rows, [](const Json& row) { return row["machine"].is_null(); }))
+void Questions::check(bool has_machines) const {
+  if (max_slowdown && !has_machines)
     fail("--max-slowdown compares machines; sweep some, as in --machine h100 --machine h100-cxl");
-  Standings standings{with_ranks(std::move(rows))};
+}
+
+Standings standings_of(std::vector<Json> rows, const Questions& questions) {
+  questions.check(std::ranges::none_of(rows, [](const Json& row) { return row["machine"].is_null(); }));
+  Standings standings{.traces = by_trace(rows)};
+  standings.rows = with_ranks(std::move(rows), standings.traces);
   if (!questions.baseline.empty()) standings.rows = with_ratios(std::move(standings.rows), questions.baseline);
   if (questions.max_slowdown)
-    add_slowdowns(standings.rows,
-                  !questions.baseline.empty() && axis_of(standings.rows, questions.baseline) == "machine");
-  if (questions.wants_league || questions.max_slowdown) standings.league = league_of(standings.rows, questions);
+    add_slowdowns(standings, !questions.baseline.empty() && axis_of(standings.rows, questions.baseline) == "machine");
+  const bool wants_league = questions.league == Questions::League::always ||
+                            (questions.league == Questions::League::of_several_traces && standings.traces.size() > 1);
+  if (wants_league || questions.max_slowdown) standings.league = league_of(standings.rows, questions);
   if (questions.max_slowdown) choose_cheapest(standings, *questions.max_slowdown);
   return standings;
 }

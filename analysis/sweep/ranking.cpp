@@ -75,8 +75,8 @@ Json extended(Json row, const Json::Members& more) {
   return Json::object(std::move(members));
 }
 
-std::vector<std::vector<std::size_t>> by_trace(std::span<const Json> rows) {
-  std::vector<std::vector<std::size_t>> groups;
+TraceGroups by_trace(std::span<const Json> rows) {
+  TraceGroups groups;
   std::map<std::string, std::size_t> places;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const auto [place, is_new] = places.emplace(identity_of(rows[i]), groups.size());
@@ -86,7 +86,12 @@ std::vector<std::vector<std::size_t>> by_trace(std::span<const Json> rows) {
 }
 
 std::vector<Json> with_ranks(std::vector<Json> rows) {
-  for (const std::vector<std::size_t>& group : by_trace(rows)) {
+  const TraceGroups traces = by_trace(rows);
+  return with_ranks(std::move(rows), traces);
+}
+
+std::vector<Json> with_ranks(std::vector<Json> rows, const TraceGroups& traces) {
+  for (const std::vector<std::size_t>& group : traces) {
     std::vector<Entrant> entrants;
     for (const std::size_t i : group) {
       if (fits(rows[i])) {

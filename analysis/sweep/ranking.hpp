@@ -15,13 +15,16 @@ bool fits(const Json& row);
 double time_of(const Json& row);
 /// The row with `more` at its end, in place of any members of those names.
 Json extended(Json row, const Json::Members& more);
+
 /// The places of each trace's rows, with the traces in the order in which they first appear.
-std::vector<std::vector<std::size_t>> by_trace(std::span<const Json> rows);
+using TraceGroups = std::vector<std::vector<std::size_t>>;
+TraceGroups by_trace(std::span<const Json> rows);
 
 /// Adds `place`, from 1, or null unless the row fits: by reserved memory and then time, or with a machine by time, cost
 /// and memory. Equal rows share a place. Adds `pareto`: whether no other row of its trace is better in memory, time or
 /// cost and worse in none.
 std::vector<Json> with_ranks(std::vector<Json> rows);
+std::vector<Json> with_ranks(std::vector<Json> rows, const TraceGroups& traces);
 
 /// The key of a setup under which some row has this policy or machine. Throws InputError if none has.
 std::string axis_of(std::span<const Json> rows, const std::string& baseline);

@@ -69,14 +69,11 @@ void add_result(const Outcome& outcome, Parts parts, Json::Members& members, Jso
       std::ranges::move(members_of(of_whole ? outcome.whole : outcome.traces[part]), std::back_inserter(record));
     return record;
   };
-  const auto need = [&](std::size_t part) {
-    const Result& result = outcome.allocations[part];
-    return std::tuple{result.oom.has_value(), outcome.traces[part].seconds, result.peak_reserved};
-  };
+  const auto trouble = [&](std::size_t part) { return trouble_of(outcome.allocations[part], &outcome.traces[part]); };
   std::size_t worst = 0;
   Json::Items ranks;
   for (std::size_t part = 0; parts.size() > 1 && part < parts.size(); ++part) {
-    if (need(worst) < need(part)) worst = part;
+    if (trouble(worst) < trouble(part)) worst = part;
     Json::Members rank = record(part, false);
     std::erase_if(rank, [](const auto& member) { return is_timing(member.first); });
     ranks.push_back(Json::object(std::move(rank)));
