@@ -4,15 +4,14 @@ Each experiment is a trace and a machine file, run by the command. The numbers a
 which gives the sources. Figures that an experiment repeats from a preset are inputs, and are not scored.
 """
 
-import json
 import statistics
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tests.support.harness import COMMAND, MIB
+from bench.measuring import answer
+from tests.support.harness import MIB
 from tests.support.machines import GIB, HEADER, kernel, row
 
 FITTED = {1, 3, 18}
@@ -38,9 +37,9 @@ def run(machine: str, traces: Sequence[Sequence[str]], *changes: str, flags: Seq
         for index, rows in enumerate(traces):
             (folder / f"{index}.csv").write_text("\n".join([HEADER, *rows, ""]))
         operand = "+".join(str(folder / f"{index}.csv") for index in range(len(traces)))
-        words = [str(COMMAND), "replay", operand, "--machine", str(folder / "m.toml"), "--json", *flags]
-        done = subprocess.run([*words, *(f"--set={change}" for change in changes)], capture_output=True, check=True)
-        return json.loads(done.stdout)
+        return answer(
+            "replay", operand, "--machine", folder / "m.toml", *flags, *(f"--set={change}" for change in changes)
+        )
 
 
 def rate(size: float, result: Any) -> float:

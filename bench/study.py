@@ -3,8 +3,6 @@
 A figure is that of the steady state: a longer run less a shorter one, so that filling the tables does not count.
 """
 
-import json
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +11,8 @@ from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 
-from tests.support.harness import COMMAND, ROOT
+from bench.measuring import answer
+from tests.support.harness import ROOT
 
 LIMIT = 1.10
 SHARES = [0.01, 0.02, 0.05, *(i / 20 for i in range(2, 20)), 0.98, 1.0]
@@ -44,8 +43,7 @@ class Cost(NamedTuple):
 
 
 def replay(trace: Path, *flags: str) -> Any:
-    words = [str(COMMAND), "replay", str(trace), "--allocator", "torch,expandable_segments:True", "--json", *flags]
-    return json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
+    return answer("replay", trace, "--allocator", "torch,expandable_segments:True", *flags)
 
 
 def cost_of(traces: list[Path], hbm: int, cxl: int, policy: tuple[str, ...]) -> Cost:
@@ -62,7 +60,7 @@ def study(name: str, folder: Path, axes: Any) -> Iterator[str]:
     spec, *lengths = WORKLOADS[name]
     traces = [folder / f"{name}-{length}.mtrace" for length in lengths if length]
     for trace, length in zip(traces, filter(None, lengths), strict=True):
-        subprocess.run([COMMAND, "convert", spec.format(length), trace], check=True, capture_output=True)
+        answer("convert", spec.format(length), trace)
     peak = replay(traces[-1])["peak_reserved"]
 
     def at(share: float, policy: tuple[str, ...]) -> Cost:

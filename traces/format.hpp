@@ -24,6 +24,7 @@ class Format {
 
   struct Traits {
     std::vector<std::string_view> extensions;  ///< That ask for it to be written.
+    std::string_view read_only_extension;      ///< That marks it in a folder, if it is never written.
     bool shares_extension = false;             ///< With files that are no traces, so in a folder it tells nothing.
     bool holds_many_runs = false;
     bool holds_only_gpus = false;  ///< Those of one process, if it holds several runs.

@@ -22,11 +22,12 @@ namespace fs = std::filesystem;
 bool is_named_like_a_trace(const fs::path& path) {
   std::string name = lower_case(path.filename().string());
   strip_compression(name);
-  const auto ends_it = [&](std::string_view extension) { return name.ends_with(extension); };
-  return ends_it(".raw") || std::ranges::any_of(Registry<Format>::global().entries(), [&](const auto& entry) {
-           const Format::Traits traits = entry.second.make()->traits();
-           return !traits.shares_extension && std::ranges::any_of(traits.extensions, ends_it);
-         });
+  const auto ends_it = [&](std::string_view extension) { return !extension.empty() && name.ends_with(extension); };
+  return std::ranges::any_of(Registry<Format>::global().entries(), [&](const auto& entry) {
+    const Format::Traits traits = entry.second.make()->traits();
+    return !traits.shares_extension &&
+           (ends_it(traits.read_only_extension) || std::ranges::any_of(traits.extensions, ends_it));
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "analysis/check/check.hpp"
+#include "core/shell.hpp"
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
 
@@ -20,15 +21,6 @@ std::string unused_path(const std::string& stem, std::string_view extension) {
     std::string path = fmt::format("{}{}{}", stem, number == 1 ? "" : fmt::format("-{}", number), extension);
     if (std::error_code ignored; !exists(std::filesystem::symlink_status(path, ignored))) return path;
   }
-}
-
-std::string shell_word(const std::string& word) {
-  if (std::ranges::all_of(
-          word, [](char c) { return is_plain(c) || std::string_view{"./,:="}.find(c) != std::string_view::npos; }))
-    return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string{c};
-  return quoted + "'";
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "traces/io/compression.hpp"
+#include "traces/io/output.hpp"
 
 namespace mapsim::sweep {
 namespace {
@@ -31,14 +31,9 @@ Journal::~Journal() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
-void Journal::give_up() const {
-  const std::string cause = std::generic_category().message(errno);
-  throw PlacedError{printable(path_), fmt::format("cannot write it: {}; check the folder and the disk", cause)};
-}
-
 void Journal::take_file() {
   const int next = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (next < 0) give_up();
+  if (next < 0) fail_to_write(path_);
   // Some file systems have no locks, and a sweep must run there too.
   if (::flock(next, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     ::close(next);
@@ -55,7 +50,7 @@ std::string Journal::set_aside() {
   const std::string target =
       std::filesystem::is_symlink(path_, error) ? std::filesystem::canonical(path_).string() : path_;
   std::string name = target + ".old";
-  if (::rename(target.c_str(), name.c_str()) != 0) give_up();
+  if (::rename(target.c_str(), name.c_str()) != 0) fail_to_write(path_);
   return name;
 }
 
@@ -64,13 +59,7 @@ void Journal::rewrite(std::span<const Json> rows) {
   take_file();
 }
 
-void Journal::append(std::string_view line) {
-  while (!line.empty()) {
-    const ssize_t count = ::write(descriptor_, line.data(), line.size());
-    if (count < 0 && errno != EINTR) give_up();
-    if (count > 0) line.remove_prefix(static_cast<std::size_t>(count));
-  }
-}
+void Journal::append(std::string_view line) { write_all(descriptor_, line, path_); }
 
 bool can_grow(const std::string& path) {
   std::error_code missing;

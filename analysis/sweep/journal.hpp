@@ -29,7 +29,6 @@ class Journal {
 
  private:
   void take_file();
-  [[noreturn]] void give_up() const;
 
   std::string path_;
   Header header_;

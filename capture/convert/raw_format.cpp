@@ -8,7 +8,7 @@ namespace {
 
 class Raw final : public Format {
  public:
-  [[nodiscard]] Traits traits() const override { return {}; }
+  [[nodiscard]] Traits traits() const override { return {.read_only_extension = ".raw"}; }
 
   [[nodiscard]] Match match(std::string_view head) const override {
     return head.starts_with({FrameHeader::raw_signature.data(), FrameHeader::raw_signature.size()}) ? Match::yes

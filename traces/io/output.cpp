@@ -33,14 +33,14 @@ int descriptor_named(std::string_view path) {
 Output::Output(std::string path) : path_{std::move(path)}, target_{path_}, compression_{strip_compression(target_)} {
   if (const int open = descriptor_named(path_); open >= 0) {  // It may lead to a file that has other output too.
     descriptor_ = ::fcntl(open, F_DUPFD_CLOEXEC, 0);
-    if (descriptor_ < 0) give_up();
+    if (descriptor_ < 0) fail_to_write(path_);
     return;
   }
   struct stat existing {};
   const bool exists = ::stat(path_.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) give_up();
+    if (descriptor_ < 0) fail_to_write(path_);
     return;
   }
   std::error_code error;
@@ -50,7 +50,7 @@ Output::Output(std::string path) : path_{std::move(path)}, target_{path_}, compr
   for (int attempt = 0; descriptor_ < 0; ++attempt) {
     temporary_ = folder / fmt::format(".mapsim-{}-{}.tmp", ::getpid(), attempt);
     descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ < 0 && errno != EEXIST) give_up();
+    if (descriptor_ < 0 && errno != EEXIST) fail_to_write(path_);
   }
   if (exists) ::fchmod(descriptor_, existing.st_mode & 0777U);
 }
@@ -60,28 +60,33 @@ Output::~Output() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void Output::give_up() const {
-  const std::string cause = std::generic_category().message(errno);
-  throw PlacedError{printable(path_), fmt::format("cannot write it: {}; check the folder and the disk", cause)};
-}
-
 void Output::flush() {
   if (descriptor_ < 0) return;
   if (compression_ != Compression::none) buffer_ = compressed(compression_, buffer_);
-  for (std::string_view rest = buffer_; !rest.empty();) {
-    const ssize_t count = ::write(descriptor_, rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) give_up();
-    if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
-  }
+  write_all(descriptor_, buffer_, path_);
   buffer_.clear();
 }
 
 void Output::commit() {
   flush();
   if (temporary_.empty()) return;
-  if (::fsync(descriptor_) != 0 && errno != EINVAL) give_up();
-  if (::close(std::exchange(descriptor_, -1)) != 0 || ::rename(temporary_.c_str(), target_.c_str()) != 0) give_up();
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_);
+  if (::close(std::exchange(descriptor_, -1)) != 0 || ::rename(temporary_.c_str(), target_.c_str()) != 0)
+    fail_to_write(path_);
   temporary_.clear();
+}
+
+void fail_to_write(const std::string& path) {
+  const std::string cause = std::generic_category().message(errno);
+  throw PlacedError{printable(path), fmt::format("cannot write it: {}; check the folder and the disk", cause)};
+}
+
+void write_all(int descriptor, std::string_view bytes, const std::string& path) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_to_write(path);
+    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
 }
 
 void refuse_to_overwrite(const std::string& input, const std::string& output) {

@@ -28,7 +28,6 @@ class Output {
 
  private:
   void flush();
-  [[noreturn]] void give_up() const;
 
   std::string path_;
   std::string target_;     // The path, through symbolic links.
@@ -37,6 +36,11 @@ class Output {
   int descriptor_ = -1;
   std::string buffer_;
 };
+
+/// Throws InputError, with the cause that `errno` gives.
+[[noreturn]] void fail_to_write(const std::string& path);
+/// To the open file of that name. Throws InputError.
+void write_all(int descriptor, std::string_view bytes, const std::string& path);
 
 /// Throws InputError if both name one file.
 void refuse_to_overwrite(const std::string& input, const std::string& output);
