@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/driver_answers.hpp"
 #include "analysis/hidden_start.hpp"
 #include "analysis/summary.hpp"
 #include "core/fail.hpp"
@@ -14,47 +15,6 @@ namespace {
 
 /// How many events may be replayed in the search for one starting state: a few seconds' worth.
 constexpr std::size_t most_work = 100'000'000;
-
-/// A retry or an out-of-memory shows that the driver refused to go past what it held after its last success.
-std::vector<DriverAnswer> driver_answers(const Trace& trace, const Recording& recording) {
-  std::vector<DriverAnswer> answers;
-  Bytes reserved = total_size(recording.start);
-  Bytes direct;  // The driver holds these too.
-  for (const Buffer& buffer : std::span{trace.buffers}.first(trace.live_at_start)) {
-    if (buffer.route() == Route::driver) direct += malloc_footprint(buffer.size);
-  }
-  auto change = recording.segment_events.begin();
-  for (std::uint32_t i = 0; i < trace.events.size(); ++i) {
-    if (const Event& event = trace.events[i]; event.route == Route::driver && event.op != Op::attempt) {
-      const Bytes size = malloc_footprint(trace.buffers[event.subject].size);
-      direct = event.op == Op::alloc ? direct + size : direct - size;
-    }
-    DriverAnswer answer{i};
-    bool refused = trace.events[i].op == Op::attempt;
-    Bytes most_held;
-    for (; change != recording.segment_events.end() && change->event == i; ++change) {
-      reserved = change->applied_to(reserved);
-      refused |= change->releases();
-      if (change->releases()) continue;
-      most_held = std::max(most_held, reserved + direct);
-      if (change->address != VirtualAddress{}) answer.addresses.push_back(change->address);
-    }
-    if (refused && trace.events[i].op != Op::empty_cache && trace.events[i].op != Op::empty_pool)
-      answer.ceiling = most_held;
-    if (!answer.addresses.empty() || answer.ceiling) answers.push_back(answer);
-  }
-  return answers;
-}
-
-/// A request may reserve a range and then be refused its pages. The recording has that range's address only where a
-/// later block starts it, so the model's driver made one up. True if the answers now have it.
-bool place_range(const Difference& difference, std::vector<DriverAnswer>& answers) {
-  if (!difference.recorded || !difference.range_made_at) return false;
-  const auto answer = std::ranges::find(answers, *difference.range_made_at, &DriverAnswer::event);
-  if (answer == answers.end() || !answer->ceiling || answer->range) return false;
-  answer->range = difference.recorded;
-  return true;
-}
 
 /// The SPEC with every choice of the parameters that stand for a release, its own first.
 std::vector<Spec> releases_of(const Spec& spec) {

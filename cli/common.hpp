@@ -7,8 +7,8 @@
 
 #include "analysis/records.hpp"
 #include "cli/command.hpp"
-#include "sim/cut.hpp"
 #include "sim/replay.hpp"
+#include "sim/step_range.hpp"
 #include "traces/trace_file.hpp"
 
 namespace mapsim::cli {

@@ -161,6 +161,9 @@ struct Trace {
 /// Checks every reference and lifetime, and fills in the derived fields. Throws InputError.
 void seal(Trace& trace, const Symbols& symbols);
 
+/// Whether any buffer has one.
+bool has_stacks(const Trace& trace);
+
 /// The most that the program holds at once, a refused request included. No allocator needs less.
 Bytes peak_live(const Trace& trace);
 

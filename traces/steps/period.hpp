@@ -8,8 +8,6 @@
 
 namespace mapsim {
 
-bool has_stacks(const Trace& trace);
-
 /// The first event of each repeat, then the end of the last one. Empty if the requests do not repeat.
 std::vector<std::uint32_t> periodic_bounds(const Trace& trace, const Symbols& symbols);
 
