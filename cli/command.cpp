@@ -101,6 +101,8 @@ Exit run(const Command& command, const std::vector<std::string>& words) {
   for (const Flag& flag : command.flags) {
     if (!flag.repeats && !flag.value.empty() && arguments.all(flag).size() > 1)
       fail("--{} is given twice; give it once", flag.name);
+    if (flag.value == "FILE" && arguments.one(flag) == "-")
+      fail("--{}: '-' is no standard stream here; name a file, or a stream as in /dev/stdout", flag.name);
   }
   if (arguments.operands.size() < command.fewest_operands) {
     fail("{} needs {}; for example: {}", command.name, command.operands, command.example);

@@ -92,6 +92,12 @@ class CommandsTest(CommandTest):
                 (self.folder / "all.txt").read_text(), r"(?s)^earlier\nop,id,address,size\n.*peak reserved"
             )
 
+    def test_a_dash_is_refused_as_the_name_of_a_file(self) -> None:
+        for line in ("report -o", "plan -o", "sweep -o", "replay --log", "replay --parts-log"):
+            command, flag = line.split()
+            self.refused([command, self.trace, flag, "-"], "'-' is no standard stream", "/dev/stdout")
+        self.assertIn("id,lower,upper,size,offset\n", self.mapsim("plan", self.trace, "-o", "/dev/stdout").stdout)
+
     def test_slow_work_shows_a_progress_bar_on_a_terminal(self) -> None:
         """A log that goes to a pipe holds the replay up until the test reads it."""
         trace = self.write("long.csv", "op,id,size\n" + "alloc,a,1\nfree,a\n" * 200_000)
