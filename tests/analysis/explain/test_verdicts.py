@@ -4,7 +4,7 @@ import shlex
 import subprocess
 
 from tests.analysis.explain.cases import EXPANDABLE, ExplainTest, mib, pins
-from tests.support.harness import MIB, ROOT
+from tests.support.harness import MIB
 from tests.support.snapshots import entry, freed, segment, snapshot
 
 PINNED = "a=600 -a b=16 c=600"
@@ -183,12 +183,6 @@ class CommandLineTest(ExplainTest):
         self.assertRegex(text, r"584 MiB +16.0 MiB +600 MiB +b\n")
         self.assertEqual(
             shlex.split(text.splitlines()[-1]), ["next:", "mapsim", "advise", str(trace), "--capacity", "1g"]
-        )
-
-    def test_the_manual_shows_what_is_printed(self) -> None:
-        shown = (ROOT / "docs/explain.md").read_text().split("--capacity 1GiB\n", 1)[1].split("next:")[0]
-        self.assertEqual(
-            self.mapsim("explain", self.trace(PINNED), "--capacity", "1GiB").stdout.split("next:")[0], shown
         )
 
     def test_control_characters_stay_text(self) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tests.analysis.advise.cases import AdviceTest
-from tests.support.harness import MIB, ROOT
+from tests.support.harness import MIB
 from tests.support.machines import HEADER, TWO_TIERS, kernel, row
 
 # With best-fit, d fits where the others were only if they shared one chunk. So chunk:96MiB wastes nothing.
@@ -105,11 +105,6 @@ class TuningTest(AdviceTest):
         traces = self.trace("a=40"), self.trace("a=20", "b.csv")
         advice = self.json("advise", *traces, "--batch=2,1", "--capacity=1GiB", "--tune=best-fit", "--budget=8")
         self.assertEqual((advice["tuned"][0]["default"]["figure"], advice["largest_batch"]), (40 * MIB, 51))
-
-    def test_the_example_of_the_manual(self) -> None:
-        command, _, shown = (ROOT / "docs/tune.md").read_text().split("$ mapsim advise ")[1].partition("\n")
-        trace, *flags = command.split()
-        self.assertEqual(self.mapsim("advise", ROOT / trace, *flags).stdout, shown.split("```")[0])
 
     def test_bad_flags(self) -> None:
         for line, message in {

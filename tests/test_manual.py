@@ -1,0 +1,164 @@
+"""The manual is true: its commands run and print what it shows, and its links and paths lead somewhere."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support.harness import ROOT, CommandTest
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+# The other commands need a GPU, a job or a long time, so only their flags are tried.
+RUN_HERE = {
+    "advise",
+    "convert",
+    "explain",
+    "generate",
+    "info",
+    "merge",
+    "plan",
+    "replay",
+    "report",
+    "sweep",
+    "validate",
+}
+DURATION = re.compile(r"checked in [\d.]+ \S?s")
+
+
+class Example(NamedTuple):
+    page: str
+    line: str
+    shown: str  # The output below it.
+
+    def words(self) -> list[str]:
+        """Those after `mapsim`, and before any job's command."""
+        words = shlex.split(self.line, comments=True)
+        starts = [i + 1 for i, word in enumerate(words) if re.fullmatch(r"([^:]*/)?mapsim(-mpi)?", word)]
+        return words[starts[0] : [*words, "--"].index("--")] if starts else []
+
+
+def examples(page: str, text: str) -> Iterator[Example]:
+    for language, block in FENCED.findall(text):
+        lines = block.replace("\\\n", "")
+        if lines.startswith("$ "):
+            for step in re.split(r"^\$ ", lines, flags=re.MULTILINE)[1:]:
+                line, _, shown = step.partition("\n")
+                yield Example(page, line, shown)
+        elif language == "sh":
+            yield from (Example(page, line, "") for line in lines.splitlines())
+
+
+def shortened(words: list[str]) -> list[str]:
+    """A sweep checks all its cases, and then runs a shard that has none. A tuning makes one try."""
+    changes = {"sweep": {"--shard": "999999/1000000"}, "advise": {"--budget": "1"} if "--tune" in words else {}}
+    for flag, value in changes.get(words[0], {}).items():
+        at = [*words, flag].index(flag)
+        words = [*words[:at], flag, value, *words[at + 2 :]]
+    return words
+
+
+def anchors(text: str) -> set[str]:
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", text), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def dead_ends(page: Path, text: str) -> list[str]:
+    """The links that lead nowhere, and the paths that begin in one of the repository's folders and do not exist."""
+    dead = []
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", FENCED.sub("", text)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target.read_text())):
+            dead.append(link)
+    folders = "|".join(re.escape(path.name) for path in ROOT.iterdir() if not path.name.startswith(("build", "dist")))
+    paths = re.findall(rf"(?<![\w/.<:-])(?:{folders})/[\w./*-]*[\w/*]", text)
+    return dead + [path for path in paths if not any(ROOT.glob(path))]
+
+
+class ManualTest(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.addCleanup(os.chdir, Path.cwd())
+        os.chdir(self.folder)
+        (self.folder / "examples").symlink_to(ROOT / "examples")
+
+    def stand_in(self, batch: int = 0) -> Path:
+        return self.write("stand-in.csv", f"op,id,size\nalloc,a,{600 + batch}m\nkernel,k,\nread,a,\nfree,a,\n")
+
+    def make_input(self, name: str) -> None:
+        """A small stand-in for a file of the reader's. A number in its name is its batch size."""
+        if Path(name).exists() or name.startswith(("suite:", "gen:")):
+            return
+        source = self.stand_in(int(re.sub(r"\D", "", name) or 0))
+        if re.match("results|shard", name):
+            self.mapsim("sweep", source, "--allocator", "torch", "-o", name)
+        elif name.endswith("/"):
+            Path(name).mkdir()
+            self.mapsim("convert", source, f"{name}rank0.pickle")
+        elif name.endswith((".pickle", ".mtrace", ".csv")):
+            self.mapsim("convert", source, name)
+
+    def check(self, example: Example) -> None:
+        if example.line.startswith("printf "):
+            subprocess.run(example.line, shell=True, check=True)
+        if not (words := example.words()):
+            return
+        self.mapsim(*words, "--help")  # It refuses an unknown command or flag.
+        if words[0] == "run":
+            self.mapsim("replay", self.stand_in(), *words[1:])
+        # Nor are those run that need the corpus, a plug-in, a profile or a graph.
+        if words[0] not in RUN_HERE or re.search(r"\$|--plugin|\.json\b.*--(device|profile)|file:", example.line):
+            return
+        inputs = words[1:2] if words[0] == "convert" else takewhile(lambda word: word[0] != "-", words[1:])
+        for name in "+".join(inputs).split("+"):
+            self.make_input(name)
+        if not example.shown:
+            self.mapsim(*shortened(words))
+            return
+        head, gap, tail = DURATION.sub("", example.shown).rpartition("...\n")
+        printed = DURATION.sub("", self.mapsim(*words).stdout)
+        self.assertEqual(printed[: len(head)] + printed[-len(tail) :] if gap else printed, head + tail)
+
+    def test_commands_run_and_print_what_is_shown(self) -> None:
+        found = [example for page in PAGES for example in examples(page.name, page.read_text())]
+        self.assertGreater(sum(bool(example.words()) for example in found), 50)
+        for example in found:
+            with self.subTest(page=example.page, line=example.line):
+                self.check(example)
+
+    def test_commands_and_flags_in_the_text_exist(self) -> None:
+        tasks = re.findall(r"^  ([a-z-]+)\)", (ROOT / "dev").read_text(), re.MULTILINE)
+        for page in PAGES:
+            text = page.read_text()
+            self.assertLessEqual(set(re.findall(r"\./dev ([a-z-]+)", text)), set(tasks), page)
+            for command, rest in set(re.findall(r"`mapsim\s([a-z]+)([^`]*)`", text)):
+                flags = set(re.findall(r"--[a-z-]+", rest))
+                self.assertLessEqual(flags, set(re.findall(r"--[a-z-]+", self.mapsim(command, "--help").stdout)), page)
+
+    def test_links_and_paths_lead_somewhere(self) -> None:
+        for page in PAGES:
+            self.assertEqual(dead_ends(page, page.read_text()), [], page)
+
+    def test_the_readme_lists_every_page(self) -> None:
+        manual = PAGES[0].read_text().split("## Manual")[1]
+        self.assertEqual([page.name for page in PAGES[1:] if f"(docs/{page.name})" not in manual], [])
+
+    def test_the_checks_can_fail(self) -> None:
+        text = "[a](plan.md#results) [b](plan.md#nothing) [c](absent.md) `core/units.hpp` `core/absent.hpp`"
+        self.assertEqual(dead_ends(ROOT / "docs/plan.md", text), ["plan.md#nothing", "absent.md", "core/absent.hpp"])
+        for block in (
+            "mapsim play a.csv",
+            "srun mapsim capture --out a -- job",
+            "mapsim run --allocator remap,slak:1 -- job",
+            "build/mapsim replay a.pickle --machine h100 --migration hottest",
+            "mapsim sweep gen:scan --vary pases=1,2",
+            "$ mapsim info a.csv\nsomething else",
+        ):
+            [example] = examples("", f"```sh\n{block}\n```")
+            self.assertRaises(AssertionError, self.check, example)
