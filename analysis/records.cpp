@@ -99,6 +99,10 @@ Json json_of_job(const std::vector<Json::Members>& ranks, std::size_t worst) {
   return Json::object(members);
 }
 
+Json json_of_operand(bool is_job, std::vector<Json::Members> ranks, std::size_t worst) {
+  return is_job ? json_of_job(ranks, worst) : Json::object(std::move(ranks.front()));
+}
+
 Json json_of_device(std::int32_t device) { return device == cpu_device ? Json("cpu") : Json(device); }
 
 }  // namespace mapsim

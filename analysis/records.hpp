@@ -33,5 +33,7 @@ Json json_of_rank(std::int32_t rank);
 Json json_of_device(std::int32_t device);
 /// The worst rank's object, with all of them as `ranks`.
 Json json_of_job(const std::vector<Json::Members>& ranks, std::size_t worst);
+/// That for a job, and else the object of its one file.
+Json json_of_operand(bool is_job, std::vector<Json::Members> ranks, std::size_t worst);
 
 }  // namespace mapsim

@@ -66,6 +66,11 @@ ReplayOptions replay_options_from(const Arguments& arguments) {
   return options;
 }
 
+std::optional<Bytes> limit_from(const Arguments& arguments) {
+  const std::optional<Bytes> capacity = replay_options_from(arguments).capacity;
+  return capacity == unlimited ? std::nullopt : capacity;
+}
+
 void protect_inputs(const std::string& path, const Selection& selection, const std::string& output) {
   refuse_to_overwrite_trace(path, output);
   refuse_to_overwrite(selection.profile, output);

@@ -41,6 +41,8 @@ Selection selection_from(const Arguments& arguments);
 std::string output_of(const Arguments& arguments, std::string_view example);
 /// Without the allocator if the flag repeats.
 ReplayOptions replay_options_from(const Arguments& arguments);
+/// The capacity, for a command to which `unlimited` is the same as none.
+std::optional<Bytes> limit_from(const Arguments& arguments);
 
 /// The file's warnings go to standard error.
 TraceFile selected_from(TraceFile file, const std::string& path, const Selection& selection);

@@ -165,7 +165,7 @@ Exit explain_trace(const Arguments& arguments) {
     std::vector<Json::Members> records;
     records.reserve(ranks.size());
     for (std::size_t i = 0; i < ranks.size(); ++i) records.push_back(members_of(paths[i], ranks[i]));
-    print(job ? json_of_job(records, worst) : Json::object(std::move(records.front())));
+    print(json_of_operand(job, std::move(records), worst));
     print_notes(found.notes, true);
     return Exit::done;
   }

@@ -105,7 +105,7 @@ Exit info(const Arguments& arguments) {
     needs.emplace_back(recorded_oom(chosen).has_value(), chosen.trace.peak_requested);
   }
   const auto worst = static_cast<std::size_t>(std::ranges::max_element(needs) - needs.begin());
-  json ? print(job ? json_of_job(ranks, worst) : Json::object(ranks.front())) : fmt::print("{}", table.text());
+  json ? print(json_of_operand(job, std::move(ranks), worst)) : fmt::print("{}", table.text());
   print_notes(notes, json);
   return Exit::done;
 }

@@ -16,7 +16,7 @@ void warn_of_gaps(const std::vector<Json>& rows) {
     return std::ranges::any_of(rows,
                                [&](const Json& row) { return row[key].compact() != rows.front()[key].compact(); });
   };
-  if (differs_in("version")) complain("warning: the rows come from several versions of mapsim");
+  if (differs_in("version")) warn("the rows come from several versions of mapsim");
   std::map<std::string, std::string> checksums;
   for (const Json& row : rows) {
     const std::string& checksum = row["checksum"].text();
@@ -26,8 +26,8 @@ void warn_of_gaps(const std::vector<Json>& rows) {
   }
   if (rows.empty() || differs_in("cases")) return;
   if (const std::uint64_t cases = rows.front()["cases"].whole(); rows.size() < cases) {
-    fmt::print(stderr, "mapsim: warning: these are {} of the sweep's {}; a shard is missing, or needs --resume\n",
-               with_commas(rows.size()), counted(cases, "case"));
+    warn(fmt::format("these are {} of the sweep's {}; a shard is missing, or needs --resume", with_commas(rows.size()),
+                     counted(cases, "case")));
   }
 }
 

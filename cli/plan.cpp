@@ -150,8 +150,7 @@ Exit plan_offsets(const Arguments& arguments) {
   const Selection selection = selection_from(arguments);
   double seconds_left = time_limit_from(arguments);
   const std::size_t jobs = jobs_from(arguments, default_jobs());
-  std::optional<Bytes> capacity = replay_options_from(arguments).capacity;
-  if (capacity == unlimited) capacity.reset();
+  const std::optional<Bytes> capacity = limit_from(arguments);
   std::unique_ptr<Output> output;
   if (const auto name = arguments.one(output_flag())) {
     if (job) fail("{}: it holds several traces, and -o writes the plan of one; name that one", printable(operand));
@@ -172,7 +171,7 @@ Exit plan_offsets(const Arguments& arguments) {
   if (arguments.has(json_flag)) {
     std::vector<Json::Members> records(ranks.size());
     std::ranges::transform(ranks, records.begin(), members_of_plan);
-    print(job ? json_of_job(records, static_cast<std::size_t>(worst - ranks.begin())) : Json::object(records.front()));
+    print(json_of_operand(job, std::move(records), static_cast<std::size_t>(worst - ranks.begin())));
   } else {
     if (job) print_rank_plans(ranks);
     print_plan(*worst);

@@ -57,8 +57,7 @@ class Replayer {
         setup_{MachineSetup::from(arguments, {shares_flag(), timeline_flag(), pages_flag()})} {
     for (const std::string& text : arguments.all(allocator_flag)) allocators_.emplace_back(allocator_from(text));
     if (allocators_.empty()) allocators_.emplace_back();
-    const std::vector<std::string> sharers = sharers_of(arguments.operands.front());
-    if (sharers.size() > 1 && !setup_) fail("A+B are traces that share a machine; name it, as in --machine h100");
+    const std::vector<std::string> sharers = sharers_of(arguments.operands.front(), setup_ != nullptr);
     for (const std::string& sharer : sharers) std::ranges::move(files_of_job(sharer), std::back_inserter(paths_));
     reports_.is_job = sharers.size() > 1 || is_job(sharers.front());
     // A job's ranks share the machine if it has several GPUs. Otherwise each has one of its own.

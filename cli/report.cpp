@@ -33,8 +33,7 @@ std::string page_of_results(const Arguments& arguments, const std::string& path)
 std::string page_of_traces(const Arguments& arguments, const std::string& operand, const std::string& output) {
   const Selection selection = selection_from(arguments);
   const auto setup = MachineSetup::from(arguments);
-  const std::vector<std::string> sharers = sharers_of(operand);
-  if (sharers.size() > 1 && !setup) fail("A+B are traces that share a machine; name it, as in --machine h100");
+  const std::vector<std::string> sharers = sharers_of(operand, setup != nullptr);
   ReportOptions options{.replay = replay_options_from(arguments),
                         .advises = !arguments.has(no_advice_flag()),
                         .shares_machine = sharers.size() > 1,

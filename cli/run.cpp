@@ -43,8 +43,7 @@ Exit run_live_job(const Arguments& arguments) {
   if (arguments.has(plugin_flag))
     fail("--plugin: a job cannot load one; put the allocator's file in policies/allocators/, and build mapsim again");
   const Spec allocator = allocator_from(arguments.one(allocator_flag).value_or(live::default_allocator));
-  std::optional<Bytes> capacity = replay_options_from(arguments).capacity;
-  if (capacity == unlimited) capacity.reset();
+  const std::optional<Bytes> capacity = limit_from(arguments);
   std::unique_ptr<Output> output;
   if (const auto path = arguments.one(output_flag())) output = std::make_unique<Output>(*path);
 

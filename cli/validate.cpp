@@ -100,7 +100,7 @@ Json::Members members_of(const FileReport& report) {
 }
 
 /// The reports of one operand: a file, or a job's ranks.
-Json json_of_operand(std::span<const FileReport> reports, bool job) {
+Json json_of_reports(std::span<const FileReport> reports, bool job) {
   std::vector<Json::Members> ranks;
   for (const FileReport& report : reports) ranks.push_back(members_of(report));
   const auto trouble = [](const FileReport& report) {
@@ -108,7 +108,7 @@ Json json_of_operand(std::span<const FileReport> reports, bool job) {
     return std::tuple{found.first_difference.has_value(), found.recorded_oom.has_value(), found.recorded_peak_reserved};
   };
   const auto worst = static_cast<std::size_t>(std::ranges::max_element(reports, {}, trouble) - reports.begin());
-  return job ? json_of_job(ranks, worst) : Json::object(ranks.front());
+  return json_of_operand(job, std::move(ranks), worst);
 }
 
 std::string verdict(const Validation& found) {
@@ -152,8 +152,7 @@ void print_table(const std::vector<FileReport>& reports) {
 }
 
 Exit validate_traces(const Arguments& arguments) {
-  const ReplayOptions given = replay_options_from(arguments);
-  const ValidateOptions options{given.allocator, given.capacity == unlimited ? std::nullopt : given.capacity};
+  const ValidateOptions options{replay_options_from(arguments).allocator, limit_from(arguments)};
   const Selection selection = selection_from(arguments);
   const auto setup = MachineSetup::from(arguments);
   Exit status = Exit::done;
@@ -173,7 +172,7 @@ Exit validate_traces(const Arguments& arguments) {
     go_on_after([&] { paths = files_of_job(operand); });
     for (const std::string& path : paths)
       go_on_after([&] { reports.push_back(validate_file(path, selection, options, setup.get())); });
-    if (reports.size() > first) operands.push_back(json_of_operand(std::span{reports}.subspan(first), is_job(operand)));
+    if (reports.size() > first) operands.push_back(json_of_reports(std::span{reports}.subspan(first), is_job(operand)));
   }
   for (const FileReport& report : reports) {
     if (report.devices[report.headline].validation.first_difference) status = std::max(status, Exit::difference);

@@ -98,6 +98,12 @@ std::vector<std::string> sharers_of(const std::string& operand) {
   return parts;
 }
 
+std::vector<std::string> sharers_of(const std::string& operand, bool has_machine) {
+  std::vector<std::string> sharers = sharers_of(operand);
+  if (sharers.size() > 1 && !has_machine) fail("A+B are traces that share a machine; name it, as in --machine h100");
+  return sharers;
+}
+
 bool is_built_in(const std::string& path) {
   return path.starts_with(generated_prefix) || path.starts_with(suite_prefix);
 }

@@ -16,6 +16,8 @@ std::vector<std::string> files_of_job(const std::string& path);
 
 /// `A+B` as its parts. A file whose own name has a plus stays whole.
 std::vector<std::string> sharers_of(const std::string& operand);
+/// The same. Throws InputError if there are several, and no machine to share.
+std::vector<std::string> sharers_of(const std::string& operand, bool has_machine);
 
 /// Whether it names a workload or a part of the suite, and no file.
 bool is_built_in(const std::string& path);

@@ -127,9 +127,7 @@ std::vector<T> Axes::varied(std::vector<T> choices, const Has& has, const Apply&
 std::vector<Axes::Traces> Axes::traces() {
   std::vector<Traces> choices;
   for (const std::string& operand : request_.traces) {
-    const std::vector<std::string> sharers = sharers_of(operand);
-    if (sharers.size() > 1 && request_.machines.empty())
-      fail("A+B are traces that share a machine; name it, as in --machine h100");
+    const std::vector<std::string> sharers = sharers_of(operand, !request_.machines.empty());
     if (sharers.size() > 1) choices.emplace_back();
     for (const std::string& sharer : sharers) {
       for (const std::string& path : files_of_job(sharer)) {
