@@ -12,7 +12,7 @@ TEST_CASE("a set of classes agrees with an ordered set") {
   ClassSet classes;
   std::set<std::uint32_t> model;
   for (int step = 0; step < 4000; ++step) {
-    const std::uint32_t number = random() % items.size();
+    const auto number = static_cast<std::uint32_t>(random() % items.size());
     const auto next = model.lower_bound(number);
     REQUIRE(classes.first_from(number, items.data()) == (next == model.end() ? nullptr : &items[*next]));
     REQUIRE(classes.contains(number) == model.contains(number));
