@@ -76,8 +76,7 @@ void add_recorded_totals(Scene& scene, const Run& run) {
     read();
   }
   for (std::size_t moment = 1; moment < scene.requested.size(); ++moment) {
-    const Op op = trace.events[moment - 1].op;
-    if (op == Op::alloc || op == Op::attempt) scene.requested[moment] = scene.requested[with_early_frees(run, moment)];
+    if (trace.events[moment - 1].is_request()) scene.requested[moment] = scene.requested[with_early_frees(run, moment)];
   }
 }
 
