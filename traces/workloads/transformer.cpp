@@ -315,7 +315,7 @@ class Transformer final : public Workload {
 
 const Registration<Workload, Transformer> registration{
     {"transformer", "Training of a GPT-2, with varying lengths, recomputation and ZeRO",
-     "peaks and kernel time against PyTorch on an H200 and a CPU; ZeRO by its formula"},
+     "peaks and kernel time against PyTorch on an H100 and a CPU; ZeRO by its formula"},
     layers,
     width,
     heads,
