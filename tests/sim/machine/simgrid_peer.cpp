@@ -112,7 +112,7 @@ std::vector<std::vector<Route>> routes_in(const Machine& machine, s4u::NetZone& 
 
 template <class Work>
 double seconds_of(const Work& work) {
-  const Stopwatch watch;
+  const mapsim::Stopwatch watch;
   work();
   return watch.seconds();
 }
