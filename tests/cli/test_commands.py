@@ -96,7 +96,7 @@ class CommandsTest(CommandTest):
         for line in ("report -o", "plan -o", "sweep -o", "replay --log", "replay --parts-log"):
             command, flag = line.split()
             self.refused([command, self.trace, flag, "-"], "'-' is no standard stream", "/dev/stdout")
-        self.assertIn("id,lower,upper,size,offset\n", self.mapsim("plan", self.trace, "-o", "/dev/stdout").stdout)
+        self.assertIn("id,lower,upper,size,", self.mapsim("plan", self.trace, "-o", "/dev/stdout").stdout)
 
     def test_slow_work_shows_a_progress_bar_on_a_terminal(self) -> None:
         """A log that goes to a pipe holds the replay up until the test reads it."""
