@@ -11,6 +11,7 @@
 #include "policies/mapping.hpp"
 #include "policies/migration.hpp"
 #include "policies/placement.hpp"
+#include "sim/device/managers.hpp"
 #include "traces/format.hpp"
 #include "traces/workload.hpp"
 
@@ -52,8 +53,8 @@ template <class T>
 constexpr Shelf shelf_of{T::kind, registered<T>};
 
 constexpr std::array shelves{
-    shelf_of<Allocator>, shelf_of<Format>,  shelf_of<Workload>, Shelf{"machine", preset_machines},
-    shelf_of<Placement>, shelf_of<Mapping>, shelf_of<Migration>};
+    shelf_of<Allocator>, shelf_of<Format>,  shelf_of<Workload>,  Shelf{"machine", preset_machines},
+    shelf_of<Placement>, shelf_of<Mapping>, shelf_of<Migration>, shelf_of<warps::NamedManager>};
 
 Json json_of_value(const ParameterValue& value) {
   return std::visit([](const auto& held) { return Json(held); }, value);

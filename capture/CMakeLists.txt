@@ -28,7 +28,7 @@ set(support ${PROJECT_BINARY_DIR}/lib/mapsim)
 
 file(GLOB sources CONFIGURE_DEPENDS convert/*.cpp)
 add_library(mapsim_raw OBJECT ${sources})
-file(GLOB sources CONFIGURE_DEPENDS launch/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS launch/*.cpp survey/*.cpp)
 add_library(mapsim_node OBJECT ${sources})
 foreach(target mapsim_raw mapsim_node)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
@@ -93,15 +93,33 @@ if(MAPSIM_DRIVER_STUB)
   set_target_properties(driver_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/gpu SKIP_BUILD_RPATH ON EXCLUDE_FROM_ALL ON)
   add_dependencies(mapsim_gpu_examples driver_calls)
 endif()
-if(MAPSIM_NVCC)
-  foreach(name runtime_calls memory_kinds)
-    set(program ${PROJECT_BINARY_DIR}/gpu/${name})
-    add_custom_command(OUTPUT ${program}
-      COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/gpu
-      COMMAND ${MAPSIM_NVCC} -std=c++17 -O2 -arch=all-major -Xcompiler=-Wall,-Wextra,-static-libstdc++,-static-libgcc
-              $<$<BOOL:${MAPSIM_WERROR}>:--Werror=all-warnings> ${examples}/${name}.cu -o ${program}
-      DEPENDS ${examples}/${name}.cu COMMAND_EXPAND_LISTS)
-    add_custom_target(${name}_example DEPENDS ${program})
-    add_dependencies(mapsim_gpu_examples ${name}_example)
-  endforeach()
+if(NOT MAPSIM_NVCC)
+  return()
+endif()
+
+# mapsim_nvcc(TARGET SOURCE OUTPUT [FLAGS...])
+file(GLOB device_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/policies/device/* survey/*.hpp)
+function(mapsim_nvcc target source output)
+  cmake_path(GET output PARENT_PATH folder)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+    COMMAND ${MAPSIM_NVCC} -std=c++17 -O2 -I${PROJECT_SOURCE_DIR} -Xcompiler=-Wall,-Wextra,-static-libstdc++,-static-libgcc
+            $<$<BOOL:${MAPSIM_WERROR}>:--Werror=all-warnings> ${ARGN} ${source} -o ${output}
+    DEPENDS ${source} ${device_headers} COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(${target} DEPENDS ${output})
+endfunction()
+
+foreach(name runtime_calls memory_kinds)
+  mapsim_nvcc(${name}_example ${examples}/${name}.cu ${PROJECT_BINARY_DIR}/gpu/${name} -arch=all-major)
+  add_dependencies(mapsim_gpu_examples ${name}_example)
+endforeach()
+
+# The in-kernel managers. Newer GPUs compile the PTX. Sanitizers would check none of it, and a wheel's build stays short.
+if(NOT MAPSIM_SANITIZE AND NOT SKBUILD)
+  set(architectures -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=[sm_90,compute_90])
+  mapsim_nvcc(managers_example ${examples}/managers.cu ${PROJECT_BINARY_DIR}/gpu/managers ${architectures})
+  add_dependencies(mapsim_gpu_examples managers_example)
+  mapsim_nvcc(mapsim_survey ${CMAKE_CURRENT_SOURCE_DIR}/survey/kernels.cu ${support}/libmapsim_survey.so ${architectures}
+    -shared -Xcompiler=-fPIC,-fvisibility=hidden -Xlinker=--exclude-libs=ALL)
+  add_dependencies(mapsim_support mapsim_survey)
 endif()

@@ -3,8 +3,10 @@
 #include <filesystem>
 #include <fstream>
 
+#include "analysis/survey/contract.hpp"
 #include "cli/common.hpp"
 #include "cli/progress_bar.hpp"
+#include "cli/venue.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
@@ -12,10 +14,11 @@ namespace mapsim::cli {
 namespace {
 
 Flag check_seeds_flag() { return {"seeds", "N", "how many sets of random cases to try (default: 100)"}; }
-Flag check_timeout_flag() { return {"timeout", "SECONDS", "a case that takes longer is a hang (default: 5)"}; }
+Flag check_timeout_flag() {
+  return {"timeout", "SECONDS", "a case that takes longer is a hang (default: 5; 60 for a manager)"};
+}
 
-contract::Options check_options_from(const Arguments& arguments) {
-  contract::Options options;
+contract::Options check_options_from(const Arguments& arguments, contract::Options options = {}) {
   if (const auto given = arguments.one(check_seeds_flag())) {
     options.seeds = parse_whole(trim(*given)).value_or(0);
     if (options.seeds == 0) fail("--seeds: {} is no count; give a whole number from 1", in_quotes(*given));
@@ -45,7 +48,26 @@ void print_failure(const contract::Report& report, const std::vector<std::string
                            : "To see it again: " + printable(command));
 }
 
+Exit check_in_kernel(const Arguments& arguments, const warps::NamedManager& manager) {
+  if (arguments.has(output_flag())) fail("a manager's failure is a seed, not a trace; leave out --output");
+  const contract::Options options = check_options_from(arguments, {.timeout = 60});
+  const std::string on = venue_name_from(arguments);
+  std::vector<survey::Venue> venues;
+  if (on.empty() || on == "sim") venues.push_back(survey::contract_simulator());
+  if (on.empty() || on == "cpu") venues.push_back(survey::Venue::cpu(4));
+  if (on == "gpu") venues.push_back(gpu_venue());
+  const survey::Verdict verdict = [&] {
+    ProgressBar bar{"checking"};
+    return survey::check_manager(manager, venues, options.seeds, options.timeout, bar.progress());
+  }();
+  arguments.has(json_flag) ? print(verdict.json()) : fmt::print("{}\n", printable(verdict.text()));
+  return verdict.breach ? Exit::difference : Exit::done;
+}
+
 Exit check_contract(const Arguments& arguments) {
+  if (const auto manager = survey::manager_to_check(arguments.operands.front()))
+    return check_in_kernel(arguments, *manager);
+  if (arguments.has(venue_flag())) fail("--on is for in-kernel managers; leave it out");
   const contract::Policy policy = contract::policy_named(arguments.operands.front());
   contract::Options options = check_options_from(arguments);
   contract::Report report = [&] {
@@ -68,7 +90,8 @@ Command check_command() {
           .summary = "Run the contract suite on a policy, and write the smallest trace that it fails",
           .example = "mapsim check size-classes --plugin size_classes.so",
           .flags = {output_flag("the failing trace, as CSV (default: a new file, named after the policy)"),
-                    check_seeds_flag(), check_timeout_flag(), json_flag},
+                    check_seeds_flag(), check_timeout_flag(),
+                    venue_flag("for an in-kernel manager (default: sim and cpu)"), json_flag},
           .run = check_contract};
 }
 

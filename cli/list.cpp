@@ -52,7 +52,7 @@ Command list_command() {
   return {.name = "list",
           .operands = "[KIND]",
           .fewest_operands = 0,
-          .summary = "Show the allocators, machines, policies, formats or workloads, with their parameters",
+          .summary = "Show the allocators, machines, policies, managers, formats or workloads, with their parameters",
           .example = "mapsim list allocators",
           .flags = {json_flag},
           .run = list};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analysis/survey/results.hpp"
 #include "analysis/sweep/results.hpp"
 #include "cli/caller.hpp"
 #include "cli/common.hpp"
@@ -21,13 +22,14 @@ Flag shown_allocators_flag() {
 }
 Flag no_advice_flag() { return {"no-advice", "", "do not search for the setting that needs least"}; }
 
-std::string page_of_results(const Arguments& arguments, const std::string& path) {
+std::string page_of_results(const Arguments& arguments, const std::string& path, bool is_survey) {
   for (const auto& [name, values] : arguments.flags) {
     if (name != output_flag().name && name != json_flag.name && name != plugin_flag.name)
-      fail("--{} is for a trace, and {} holds a sweep's results; leave it out", name, printable(path));
+      fail("--{} is for a trace, and {} holds a {}'s results; leave it out", name, printable(path),
+           is_survey ? "survey" : "sweep");
   }
-  const std::vector<Json> rows = sweep::read_results(path);
-  return at_place(printable(path), [&] { return sweep_page(path, rows); });
+  const std::vector<Json> rows = is_survey ? survey::read_results(path) : sweep::read_results(path);
+  return at_place(printable(path), [&] { return is_survey ? survey_page(path, rows) : sweep_page(path, rows); });
 }
 
 std::string page_of_traces(const Arguments& arguments, const std::string& operand, const std::string& output) {
@@ -66,8 +68,11 @@ Exit write_report(const Arguments& arguments) {
   refuse_to_overwrite(operand, path);
   Output output{path};
   std::error_code ignored;  // A pipe can be read only once, so it counts as a trace.
-  const bool is_sweep = std::filesystem::is_regular_file(operand, ignored) && sweep::is_results_file(operand);
-  const std::string page = is_sweep ? page_of_results(arguments, operand) : page_of_traces(arguments, operand, path);
+  const bool is_file = std::filesystem::is_regular_file(operand, ignored);
+  const bool is_survey = is_file && survey::is_results_file(operand);
+  const bool has_results = is_survey || (is_file && sweep::is_results_file(operand));
+  const std::string page =
+      has_results ? page_of_results(arguments, operand, is_survey) : page_of_traces(arguments, operand, path);
   output.write(page);
   output.commit();
   if (arguments.has(json_flag)) {

@@ -50,7 +50,10 @@ std::vector<std::string> files_of_job(const std::string& path) {
     if (entry.path().filename().string().starts_with('.') || is_job(entry.path())) continue;
     std::error_code unknown;
     if (is_named_like_a_trace(entry.path())) {
-      if (!entry.is_regular_file(unknown) || !csv::is_sweep_file(entry.path())) files.push_back(entry.path());
+      const bool holds_results =
+          entry.is_regular_file(unknown) &&
+          (csv::has_header(entry.path(), csv::sweep_columns()) || csv::has_header(entry.path(), csv::survey_columns()));
+      if (!holds_results) files.push_back(entry.path());
     } else if (entry.is_regular_file(unknown)) {
       others.push_back(entry.path());
     }

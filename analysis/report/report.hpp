@@ -1,4 +1,4 @@
-// One HTML page that works offline, for a trace, for the ranks of a job, or for a sweep.
+// One HTML page that works offline, for a trace, for the ranks of a job, or for a sweep or a survey.
 #pragma once
 
 #include <functional>
@@ -36,5 +36,7 @@ std::string report_page(const std::string& title, std::size_t ranks,
 
 /// From the rows of a sweep, which it ranks. Throws InputError if there are none.
 std::string sweep_page(const std::string& title, std::span<const Json> rows);
+/// From the rows of a survey, with their places. Throws InputError if there are none.
+std::string survey_page(const std::string& title, std::span<const Json> rows);
 
 }  // namespace mapsim

@@ -245,7 +245,7 @@ void write_results(const std::string& path, const Header& header, std::span<cons
   output.commit();
 }
 
-bool is_results_file(const std::string& path) { return csv::is_sweep_file(path); }
+bool is_results_file(const std::string& path) { return csv::has_header(path, csv::sweep_columns()); }
 
 std::vector<Json> read_results(Input& input) {
   return merged(input.read_whole([](Input& from) { return RowReader{from}.all(); }));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/suggestion.hpp"
@@ -68,6 +69,16 @@ class Keys {
       field = parse_quantity(text, kind);
       if (field == 0 && least > 0) fail("it is zero; give a value above that");
       if (field < least || field > most) fail("{} is out of range; check its digits and its unit", in_quotes(text));
+    });
+    list(key);
+  }
+
+  void read(const std::string& key, std::uint32_t& field, std::uint32_t least, std::uint32_t most) {
+    one(key, [&](const std::string& text) {
+      const double number = parse_quantity(text, Quantity::number);
+      if (number < least || number > most || number != std::floor(number))
+        fail("{} is out of range; give a whole number from {} to {}", in_quotes(text), least, most);
+      field = static_cast<std::uint32_t>(number);
     });
     list(key);
   }
@@ -170,6 +181,11 @@ class Builder {
     Bytes in_flight;
     keys.read("in_flight", in_flight, 1_B);
     if (in_flight != 0_B) processor.in_flight = static_cast<double>(in_flight.count);
+    keys.read("cores.count", processor.cores.count, 1, 1024);
+    keys.read("cores.threads", processor.cores.threads, 256, 4096);
+    keys.read("cores.cycle", processor.cores.cycle, Quantity::time);
+    keys.read("cores.cache", processor.cores.cache);
+    keys.read("cores.cache_latency", processor.cores.cache_latency, Quantity::time);
 
     Bytes granularity;  // `calibrate` writes it. The modelled driver's is 2 MiB.
     keys.read("driver.granularity", granularity);

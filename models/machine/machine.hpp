@@ -24,6 +24,15 @@ struct Node {
   double price = 0;
 };
 
+/// Inside a GPU. Only the survey of in-kernel managers reads these.
+struct Cores {
+  std::uint32_t count = 1;       ///< Of multiprocessors.
+  std::uint32_t threads = 2048;  ///< That each holds at once.
+  double cycle = 0;              ///< Between two requests from one of them, or to one sector of the cache.
+  Bytes cache;                   ///< That they share, and where atomics are done.
+  double cache_latency = 0;
+};
+
 struct Processor : Node {
   bool is_gpu = true;  ///< Only those run traces.
   std::string model;
@@ -36,6 +45,7 @@ struct Processor : Node {
   double fault = 0;              ///< For a batch of page faults.
   Bytes context;                 ///< Taken from its nearest memory.
   DriverCosts driver{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}};
+  Cores cores;
 };
 
 struct Memory : Node {

@@ -27,9 +27,9 @@ const Registration<Format, Csv> registration{
 
 }  // namespace
 
-bool is_sweep_file(const std::string& path) try {
+bool has_header(const std::string& path, const std::vector<std::string>& columns) try {
   Input input = open_input(path);
-  return has_columns(input.peek(Format::head_size), sweep_columns());
+  return has_columns(input.peek(Format::head_size), columns);
 } catch (const InputError&) {
   return false;
 }

@@ -25,9 +25,11 @@ double skew_of(std::string_view text);
 
 inline std::vector<std::string> required_columns() { return {"op", "id", "size"}; }
 
-/// By which a sweep's results are told from a trace.
+/// By which the results of a sweep and of a survey are told from a trace.
 inline std::vector<std::string> sweep_columns() { return {"case", "trace", "checksum", "setup", "key"}; }
-bool is_sweep_file(const std::string& path);
+inline std::vector<std::string> survey_columns() { return {"manager", "test", "threads", "utilisation"}; }
+/// False too if the file cannot be read.
+bool has_header(const std::string& path, const std::vector<std::string>& columns);
 
 TraceFile read(Input& input);
 

@@ -37,6 +37,7 @@ inline double real(const Settings& settings, const Parameter<Bytes>& size) {
 class Chance {
  public:
   explicit Chance(const Settings& settings) : engine_{static_cast<std::uint64_t>(settings[seed])} {}
+  explicit Chance(std::uint64_t start) : engine_{start} {}
 
   /// From 0, below 1.
   double uniform() { return static_cast<double>(engine_() >> 11U) * 0x1p-53; }

@@ -37,7 +37,8 @@ addEventListener("DOMContentLoaded", async () => {
   status.textContent = "Drawing the charts…";
   try {
     const data = await unpacked(JSON.parse(document.getElementById("data").textContent));
-    furnished(status.parentNode, {}, data.sweep ? sweepSections(data.sweep) : traceSections(data));
+    const results = data.sweep ? sweepSections(data.sweep) : data.survey && surveySections(data.survey);
+    furnished(status.parentNode, {}, results ?? traceSections(data));
     status.remove();
     document.body.dataset.state = "ready";
   } catch (error) {

@@ -1,0 +1,41 @@
+// What the threads of the graph and spgemm tests ask for: one thread for each vertex.
+#pragma once
+
+#include <string>
+
+#include "analysis/survey/player.hpp"
+#include "traces/workloads/edges.hpp"
+
+namespace mapsim::survey {
+
+class Graph {
+ public:
+  /// R-MAT with 8 edges for each vertex, and vertices in a random order.
+  Graph(std::uint32_t vertices, std::uint64_t seed);
+  /// An edge list or a Matrix Market file. Throws InputError.
+  explicit Graph(const std::string& path);
+
+  [[nodiscard]] std::uint32_t vertices() const { return static_cast<std::uint32_t>(starts_.size() - 1); }
+
+  /// Each vertex's list of edges: 4 B for each, up to a power of two from 16 B.
+  [[nodiscard]] Sizes lists() const;
+  /// The lists that outgrow their blocks when a batch of edges comes in, and their new sizes.
+  [[nodiscard]] std::vector<Change> growth(workloads::Chance& chance) const;
+
+  /// The rows of the graph's square, at 8 B for an entry.
+  struct Square {
+    Sizes bounds;  ///< From the count of products.
+    Sizes rows;
+  };
+  /// Throws InputError if it takes too many products.
+  [[nodiscard]] Square square() const;
+
+ private:
+  void take(workloads::Edges edges);
+  [[nodiscard]] std::uint64_t degree(std::uint32_t vertex) const { return starts_[vertex + 1] - starts_[vertex]; }
+
+  std::vector<std::uint64_t> starts_;
+  std::vector<std::uint32_t> targets_;
+};
+
+}  // namespace mapsim::survey

@@ -1,0 +1,130 @@
+#include "analysis/survey/results.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "traces/csv/csv.hpp"
+#include "traces/csv/table_reader.hpp"
+
+namespace mapsim::survey {
+namespace {
+
+enum class Cell : std::uint8_t { text, whole, real, flag };
+
+struct Column {
+  const char* key;
+  Cell cell;
+};
+
+constexpr std::array<Column, 21> columns{{{"manager", Cell::text},        {"test", Cell::text},
+                                          {"size", Cell::whole},          {"threads", Cell::whole},
+                                          {"allocations", Cell::whole},   {"failed", Cell::whole},
+                                          {"atomics", Cell::whole},       {"span", Cell::whole},
+                                          {"utilisation", Cell::real},    {"seconds", Cell::real},
+                                          {"malloc_seconds", Cell::real}, {"change_seconds", Cell::real},
+                                          {"write_seconds", Cell::real},  {"free_seconds", Cell::real},
+                                          {"total_span", Cell::whole},    {"rounds", Cell::whole},
+                                          {"finished", Cell::flag},       {"heap", Cell::whole},
+                                          {"seed", Cell::whole},          {"on", Cell::text},
+                                          {"machine", Cell::text}}};
+constexpr std::size_t most_rows = 1'000'000;
+
+bool fills(const Json& row) { return row["test"].text() == "out-of-memory"; }
+
+/// Lower is better.
+std::pair<bool, double> merit_of(const Json& row) {
+  const bool falls_short = !row["finished"].is_true() || (!fills(row) && row["failed"].whole() != 0);
+  const bool is_of_space = fills(row) || row["test"].text() == "fragmentation";
+  return {falls_short, is_of_space ? -row["utilisation"].number() : row["seconds"].number()};
+}
+
+Json value_in(std::string_view text, const Column& column) {
+  if (text.empty() && column.key == std::string_view{"atomics"}) return {};
+  if (column.cell == Cell::text) return as_utf8(csv::unguarded(text));
+  if (text.empty()) fail("{} is empty; use the file as the survey wrote it, or remove the row", column.key);
+  if (column.cell == Cell::flag)
+    return csv::choice_of(text, std::array<std::string_view, 2>{"false", "true"}, "truth") == 1;
+  const double number = csv::number_of(text, fmt::format("figure for {}", column.key));
+  return column.cell == Cell::real ? Json(number) : Json(parse_whole(text).value_or(nearest_whole(number)));
+}
+
+std::vector<Json> rows_in(Input& input) {
+  std::vector<std::string> keys(columns.size());
+  std::ranges::transform(columns, keys.begin(), &Column::key);
+  csv::TableReader table{input, keys};
+  std::vector<Json> rows;
+  try {
+    while (table.next()) {
+      if (rows.size() == most_rows) fail("it has more than the limit of {} rows; split it", with_commas(most_rows));
+      if (lower_case(table[table.column("manager")]) == "manager") continue;  // Files that were joined.
+      Json::Members members;
+      for (const Column& column : columns)
+        members.emplace_back(column.key, value_in(table[table.column(column.key)], column));
+      rows.push_back(Json::object(std::move(members)));
+    }
+  } catch (const InputError& error) {
+    fail("line {}: {}", table.line(), error.what());
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::vector<Json> with_places(std::vector<Json> rows) {
+  std::map<std::string, std::vector<std::pair<bool, double>>> merits;
+  const auto contest_of = [](const Json& row) {
+    return Json::array({row["test"], row["size"], row["threads"], row["heap"], row["on"], row["machine"]}).compact();
+  };
+  for (const Json& row : rows) merits[contest_of(row)].push_back(merit_of(row));
+  for (auto& [contest, all] : merits) std::ranges::sort(all);
+  for (Json& row : rows) {
+    const auto& all = merits[contest_of(row)];
+    const auto better = std::ranges::lower_bound(all, merit_of(row)) - all.begin();
+    Json::Members members = row.members();
+    members.emplace_back("place", better + 1);
+    row = Json::object(std::move(members));
+  }
+  return rows;
+}
+
+std::vector<std::string> notes_on(std::span<const Json> rows) {
+  std::vector<std::string> notes;
+  const auto note_if = [&](const auto& holds, const char* note) {
+    if (std::ranges::any_of(rows, holds)) notes.emplace_back(note);
+  };
+  note_if([](const Json& row) { return row["on"].text() == "sim"; },
+          "simulated times come from assumed constants; trust their order and their cliffs, not their digits");
+  note_if([](const Json& row) { return row["on"].text() != "gpu" && row["manager"].text() == "cuda"; },
+          "cuda is a model that was derived from published results");
+  note_if([](const Json& row) { return !row["finished"].is_true(); },
+          "a case that was stopped shows how far it came; in the simulator, --limit lets it go on");
+  note_if([](const Json& row) { return !fills(row) && row["failed"].whole() != 0; },
+          "a manager that failed requests ranks last; a larger --heap may serve them");
+  return notes;
+}
+
+void write_results(Output& output, std::span<const Json> rows) {
+  for (const Column& column : columns) output.write(fmt::format("{},", column.key));
+  output.write("place\n");
+  for (const Json& row : rows) {
+    for (const Column& column : columns) {
+      const Json& value = row[column.key];
+      output.write(column.cell == Cell::text ? csv::escaped(value.text()) : value.is_null() ? "" : value.compact());
+      output.write(",");
+    }
+    output.write(row["place"].compact() + "\n");
+  }
+}
+
+bool is_results_file(const std::string& path) { return csv::has_header(path, csv::survey_columns()); }
+
+std::vector<Json> read_results(const std::string& path) {
+  return at_place(printable(path), [&] {
+    Input input = open_input(path);
+    return with_places(input.read_whole(rows_in));
+  });
+}
+
+}  // namespace mapsim::survey

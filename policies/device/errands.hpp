@@ -1,0 +1,68 @@
+// The one kernel of the survey and the contract suite: each thread has an errand to run with a manager.
+#pragma once
+
+#include "manager.hpp"
+
+namespace mapsim::device {
+
+constexpr Word block_threads = 256;
+
+/// Allocate `size` bytes unless that is 0; then free `block`, unless the allocation failed.
+struct Errand {
+  Wide block = 0;  ///< Afterwards, the one that the thread holds.
+  Word size = 0;
+  Word held = 0;  ///< The size of `block`.
+};
+
+struct Kernel {
+  /// Unless 0, an errand is a warp's, and so many of its lanes call `warp_malloc`.
+  Word warp_lanes = 0;
+  /// Ends its warp instead.
+  bool ends_warps = false;
+  /// Fills each new block, and checks each old one.
+  bool marks = false;
+  /// Threads that start after a failure do not try: each could search the whole heap.
+  bool halts = false;
+};
+
+struct Tally {
+  Word failed = 0;   ///< With `halts`, not 0 after a failure.
+  Word spoiled = 0;  ///< Blocks that did not hold their marks, and lanes that got another block than their warp.
+};
+
+MAPSIM_ANYWHERE inline unsigned char mark_at(Wide block, Wide size, Wide offset) {
+  return static_cast<unsigned char>(((block + size) * 0x9e3779b97f4a7c15U >> 56U) + offset);
+}
+
+/// `tally` is in memory that the layer can reach.
+template <class M>
+MAPSIM_DEVICE void run_errand(const M& manager, const Kernel& kernel, Errand& errand, Tally* tally) {
+  using L = typename M::Layer;
+  if (kernel.ends_warps) return manager.end_warp();
+  if (kernel.halts && L::load(&tally->failed) != 0) return;
+  const Word size = errand.size;
+  Wide block = 0;
+  if (size != 0 && kernel.warp_lanes == 0) block = address_of(manager.malloc(size));
+  if (kernel.warp_lanes != 0) {
+    const Lanes lanes = narrow(low_bits(kernel.warp_lanes));
+    block = address_of(manager.warp_malloc(size, lanes));
+    if (kernel.marks && L::broadcast(lanes, block, highest_bit(lanes)) != block) L::add(&tally->spoiled, 1);
+    if (L::lane() != 0) return;
+  }
+  if (size != 0 && block == 0) {
+    if (kernel.halts) L::store(&tally->failed, 1);
+    return;
+  }
+  if (kernel.marks) {
+    for (Wide at = 0; at < size; ++at) pointer_to<unsigned char>(block)[at] = mark_at(block, size, at);
+    bool is_whole = true;
+    for (Wide at = 0; at < errand.held; ++at)
+      is_whole &= pointer_to<unsigned char>(errand.block)[at] == mark_at(errand.block, errand.held, at);
+    if (!is_whole) L::add(&tally->spoiled, 1);
+  }
+  manager.free(pointer_to(errand.block));
+  errand.block = block;
+  errand.held = size;
+}
+
+}  // namespace mapsim::device

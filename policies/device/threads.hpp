@@ -1,0 +1,84 @@
+// The layer for CPU threads. Each is a warp of one lane.
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "basics.hpp"
+
+namespace mapsim::device {
+
+struct Threads {
+  static constexpr bool has_malloc = false;
+
+  /// A thread may change these for itself.
+  struct Self {
+    Word warp;
+    Word yields = 0;  ///< So often it gives way before an operation, one in eight, so that few cores race too.
+    Word random = 0;
+  };
+
+  static Self& self() {
+    static std::atomic<Word> started{0};
+    thread_local Self mine{started++};
+    return mine;
+  }
+
+  template <class T>
+  static T load(T* word) {
+    return __atomic_load_n(ready(word), __ATOMIC_ACQUIRE);
+  }
+  template <class T>
+  static void store(T* word, Same<T> value) {
+    __atomic_store_n(ready(word), value, __ATOMIC_RELEASE);
+  }
+  template <class T>
+  static T add(T* word, Same<T> value) {
+    return __atomic_fetch_add(ready(word), value, __ATOMIC_ACQ_REL);
+  }
+  template <class T>
+  static T fetch_or(T* word, Same<T> bits) {
+    return __atomic_fetch_or(ready(word), bits, __ATOMIC_ACQ_REL);
+  }
+  template <class T>
+  static T fetch_and(T* word, Same<T> bits) {
+    return __atomic_fetch_and(ready(word), bits, __ATOMIC_ACQ_REL);
+  }
+  template <class T>
+  static T exchange(T* word, Same<T> value) {
+    return __atomic_exchange_n(ready(word), value, __ATOMIC_ACQ_REL);
+  }
+  template <class T>
+  static T swap_if(T* word, Same<T> expected, Same<T> value) {
+    __atomic_compare_exchange_n(ready(word), &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+    return expected;
+  }
+  template <class T>
+  static void wait(T* word, Same<T> seen) {
+    while (load(word) == seen) std::this_thread::yield();
+  }
+  template <class T>
+  static void wait_turn(T* word, Same<T> seen) {
+    wait(word, seen);
+  }
+
+  static Word lane() { return 0; }
+  static Word warp() { return self().warp; }
+  static Word sm() { return warp() / 8 % 128; }
+  static Word slot() { return warp() % 8; }
+  static Lanes peers(Wide /*key*/) { return 1; }
+  static Sums sum(Lanes /*lanes*/, Wide amount) { return {0, amount}; }
+  static Wide broadcast(Lanes /*lanes*/, Wide value, Word /*from*/) { return value; }
+
+ private:
+  template <class T>
+  static T* ready(T* word) {
+    if (Self& me = self(); me.yields != 0 && (me.random = me.random * 69069 + 1) >> 29U == 0) {
+      --me.yields;
+      std::this_thread::yield();
+    }
+    return word;
+  }
+};
+
+}  // namespace mapsim::device

@@ -1,0 +1,57 @@
+#include "sim/device/fibers.hpp"
+
+// Boost's own `fiber` unwinds each stack that is given up, and a kernel that is stopped leaves 160,000.
+#include <boost/context/detail/fcontext.hpp>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
+namespace mapsim::warps {
+namespace {
+
+namespace switches = boost::context::detail;
+
+// A thread touches one page. The rest is for signal handlers and the dynamic linker.
+constexpr std::size_t stack_bytes = std::size_t{32} << 10U;
+
+}  // namespace
+
+struct Fibers::Entry {
+  static void start(switches::transfer_t from) {
+    const auto& fibers = *static_cast<Fibers*>(from.data);
+    *fibers.leaving_ = from.fctx;
+    fibers.body_(fibers.argument_);
+  }
+};
+
+Fibers::~Fibers() {
+#ifdef __SANITIZE_ADDRESS__  // Their frames never return, and the addresses will be used again.
+  for (std::size_t index = 0; index < used_; ++index) __asan_unpoison_memory_region(stacks_[index], stack_bytes);
+#endif
+}
+
+void Fibers::reserve(std::size_t count) {
+  if (count <= stacks_.size()) return;
+  char* stack = memory_.emplace_back((count - stacks_.size()) * stack_bytes).data();
+  for (; stacks_.size() < count; stack += stack_bytes) stacks_.push_back(stack);
+  resting_.reserve(count);
+}
+
+Context Fibers::spare() {
+  if (!resting_.empty()) {
+    Context context = resting_.back();
+    resting_.pop_back();
+    return context;
+  }
+  // Tops at the same place in their pages would all compete for a few sets of the cache.
+  const std::size_t size = stack_bytes - used_ * 7 % 48 * 64;
+  return switches::make_fcontext(stacks_[used_++] + size, size, Entry::start);
+}
+
+void Fibers::jump(Context& from, Context to) {
+  leaving_ = &from;
+  Context left = switches::jump_fcontext(to, this).fctx;
+  *leaving_ = left;
+}
+
+}  // namespace mapsim::warps
