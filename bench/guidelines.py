@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench.league import shell
+from bench.pages import markdown, with_parts
 from tests.support.harness import ROOT
 
 PAGE = ROOT / "docs/guidelines.md"
@@ -449,10 +450,6 @@ def page_sizes() -> Study:
 STUDIES = [allocators, streams, beyond_hbm, fast_link, page_sizes]
 
 
-def markdown(table: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (table[0], ["---"] * len(table[0]), *table[1:]))
-
-
 def decisions(studies: Sequence[Study]) -> str:
     rows = [
         [f"[{workload}](#{study.title.lower().replace(' ', '-')})", choose, why.text, when_not.text]
@@ -469,10 +466,8 @@ def section(study: Study) -> str:
 
 
 def rewritten(page: str, studies: Sequence[Study]) -> str:
-    for name, text in (("decisions", decisions(studies)), ("studies", "\n\n".join(map(section, studies)))):
-        start, end = f"<!-- {name}: written by bench/guidelines.py -->\n", f"\n<!-- end of {name} -->"
-        page = f"{page[: page.index(start)]}{start}{text}{page[page.index(end) :]}"
-    return page
+    parts = {"decisions": decisions(studies), "studies": "\n\n".join(map(section, studies))}
+    return with_parts(page, "guidelines", parts)
 
 
 def false_claims(studies: Sequence[Study]) -> list[str]:

@@ -17,6 +17,7 @@ from bench.machines import flows, machine
 from bench.measuring import Row, make, measure
 from bench.plan import plan
 from bench.report import report
+from bench.survey import survey
 from bench.sweeps import sweeps
 from bench.tune import tune
 from tests.capture.harness import FRAMEWORKS, JOB
@@ -138,6 +139,7 @@ def main() -> int:
         "recorder": (recorder, []),
         "hook": (hook, []),
         "live": (live, []),
+        "survey": (survey, []),
     }
     if unknown := set(sys.argv[1:]) - parts.keys():
         sys.exit(f"unknown benchmark {unknown.pop()}; known ones: {', '.join(parts)}")

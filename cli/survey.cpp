@@ -7,6 +7,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/survey_tables.hpp"
 #include "cli/venue.hpp"
+#include "core/lists.hpp"
 #include "core/suggestion.hpp"
 #include "models/machine/load.hpp"
 
@@ -18,27 +19,28 @@ constexpr std::size_t most_default_surveys = 8;
 
 std::vector<std::string> survey_test_names() { return {survey::test_names.begin(), survey::test_names.end()}; }
 
-/// Of a flag that repeats, and takes lists with commas too. A comma before three digits, the first of them 0, is
-/// inside a number, as in 10,000.
+/// Of a flag that repeats, and takes lists with commas too.
 std::vector<std::string> items_of(const Arguments& arguments, const char* flag) {
   std::vector<std::string> items;
   for (const std::string& given : arguments.all({flag})) {
-    items.emplace_back();
-    for (std::size_t at = 0; at < given.size(); ++at) {
-      if (given[at] != ',') items.back() += given[at];
-      if (given[at] == ',' && given[at + 1] != '0') items.emplace_back();
+    for (const std::string_view item :
+         at_place(fmt::format("--{}", flag), [&] { return split_outside_brackets(given); })) {
+      if (item.size() > 1 && item[0] == '0' && is_digit(item[1]))
+        fail("--{}: a comma parts the values in {}; write each without one", flag, in_quotes(given));
+      items.emplace_back(item);
     }
   }
   return items;
 }
 
+/// `10000`, `10,000`, `10_000` or `1e4`.
 std::uint64_t survey_count(const char* flag, const std::string& text, std::uint64_t least, std::uint64_t most) {
   std::string digits{trim(text)};
-  std::erase_if(digits, [](char c) { return c == ',' || c == '_'; });
+  for (std::size_t end = digits.size(); end > 4 && (digits[end - 4] == ',' || digits[end - 4] == '_'); end -= 4)
+    digits.erase(end - 4, 1);
   const double number = parse_real(digits).value_or(-1);
   if (number < static_cast<double>(least) || number > static_cast<double>(most) || number != std::floor(number)) {
-    fail("--{}: {} is out of range; give a whole number from {} to {}", flag, in_quotes(text), least,
-         with_commas(most));
+    fail("--{}: {} will not do; give one whole number from {} to {}", flag, in_quotes(text), least, with_commas(most));
   }
   return static_cast<std::uint64_t>(number);
 }
@@ -82,6 +84,8 @@ survey::Request survey_request_from(const Arguments& arguments) {
     if (found == names.end()) at_place("--test", [&] { fail_unknown("test", trim(text), names); });
     return static_cast<survey::Test>(found - names.begin());
   });
+  if (arguments.has({"graph"}) && std::ranges::none_of(request.tests, survey::uses_graph))
+    fail("--graph is for the tests graph and spgemm; name one of them, or leave it out");
   take_items(request.sizes, items_of(arguments, "size"),
              [](const std::string& text) { return survey_size("size", text, 1_B, survey::most_request); });
   take_items(request.threads, arguments.all({"threads"}), [](const std::string& text) {

@@ -6,13 +6,21 @@ import unittest
 from tests.support.harness import ROOT
 
 ORDER = ["core", "traces", "models", "policies", "sim", "analysis", "capture", "cli", "python"]
+CODE = {".cpp", ".hpp", ".cu", ".cuh"}
 NOT_PRODUCT = {"tests", "examples", "bench"}
+
+
+def included_by(text: str) -> list[str]:
+    included = re.findall(r'^\s*#\s*include\s*(?:"([^"]+)"|<((?:' + "|".join(ORDER) + r")/[^>]+)>)", text, re.MULTILINE)
+    return [quoted or angled for quoted, angled in included]
 
 
 def faults(path: str, text: str) -> list[str]:
     """The includes of one file that point the wrong way. Allocators and the recorder run in users' programs."""
     folder = path.split("/")[0]
     allowed = ORDER[: ORDER.index(folder) + 1] if folder in ORDER else []
+    if path.startswith("policies/device/"):  # nvcc compiles it alone, wherever it is copied.
+        return [name for name in included_by(text) if "/" in name]
     if path.startswith("policies/allocator"):
         allowed = ["core", "policies"]
     elif path.startswith(("capture/recorder/", "capture/raw/", "capture/sigterm/")):
@@ -21,8 +29,7 @@ def faults(path: str, text: str) -> list[str]:
         allowed = ["core", "policies", "capture"]
     elif folder == "capture":
         allowed = ["core", "traces", "policies", "capture"]
-    included = re.findall(r'^\s*#\s*include\s*(?:"([^"]+)"|<((?:' + "|".join(ORDER) + r")/[^>]+)>)", text, re.MULTILINE)
-    names = [quoted or angled for quoted, angled in included]
+    names = included_by(text)
     peeks = ("traces/recording.hpp", "traces/trace_file.hpp", "traces/format.hpp") if folder in ORDER[2:4] else ()
     return [name for name in names if name.split("/")[0] not in allowed or ".." in name or name in peeks]
 
@@ -30,7 +37,7 @@ def faults(path: str, text: str) -> list[str]:
 class LayersTest(unittest.TestCase):
     def test_no_include_points_back(self) -> None:
         folders = [path for path in ROOT.iterdir() if not path.name.startswith((".", "build", *NOT_PRODUCT))]
-        sources = [source for folder in folders for source in folder.glob("**/*.[ch]pp")]
+        sources = [source for folder in folders for source in folder.glob("**/*") if source.suffix in CODE]
         self.assertGreater(len(sources), 50)
         for source in sources:
             self.assertEqual(faults(str(source.relative_to(ROOT)), source.read_text()), [], source)
@@ -39,3 +46,4 @@ class LayersTest(unittest.TestCase):
         self.assertEqual(faults("core/a.cpp", '#include "sim/b.hpp"\n#include "core/c.hpp"'), ["sim/b.hpp"])
         self.assertEqual(faults("models/a.cpp", "#include <traces/recording.hpp>"), ["traces/recording.hpp"])
         self.assertEqual(faults("policies/allocators/a.cpp", '#include "traces/trace.hpp"'), ["traces/trace.hpp"])
+        self.assertEqual(faults("policies/device/a.hpp", '#include "b.hpp"\n#include "core/c.hpp"'), ["core/c.hpp"])

@@ -25,6 +25,7 @@ RUN_HERE = {
     "plan",
     "replay",
     "report",
+    "survey",
     "sweep",
     "validate",
 }
@@ -55,7 +56,9 @@ def examples(page: str, text: str) -> Iterator[Example]:
 
 
 def shortened(words: list[str]) -> list[str]:
-    """A sweep checks all its cases, and then runs a shard that has none. A tuning makes one try."""
+    """A sweep checks all its cases, and then runs a shard that has none. A tuning makes one try. A survey is tiny."""
+    if words[0] == "survey":
+        return [*words, "--rounds", "1", "--limit", "1"]
     changes = {"sweep": {"--shard": "999999/1000000"}, "advise": {"--budget": "1"} if "--tune" in words else {}}
     for flag, value in changes.get(words[0], {}).items():
         at = [*words, flag].index(flag)
@@ -113,7 +116,9 @@ class ManualTest(CommandTest):
         if words[0] == "run":
             self.mapsim("replay", self.stand_in(), *words[1:])
         # Nor are those run that need the corpus, a plug-in, a profile or a graph.
-        if words[0] not in RUN_HERE or re.search(r"\$|--plugin|\.json\b.*--(device|profile)|file:", example.line):
+        if words[0] not in RUN_HERE or re.search(
+            r"\$|--plugin|\.json\b.*--(device|profile)|file:|--on gpu|--graph", example.line
+        ):
             return
         inputs = words[1:2] if words[0] == "convert" else takewhile(lambda word: word[0] != "-", words[1:])
         for name in "+".join(inputs).split("+"):

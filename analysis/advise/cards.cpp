@@ -23,6 +23,7 @@ const std::vector<Card>& preset_cards() {
     std::vector<std::pair<Card, double>> priced;
     std::set<std::string> models;
     for (const std::string& name : preset_names()) {  // A plain machine sorts before those that extend it.
+      if (name == "titan-v") continue;                // It is there to repeat published results, not to be advised.
       const Machine machine = load_machine(name);
       const Processor& gpu = machine.processors[machine.gpus().front()];
       if (models.insert(gpu.model).second) priced.emplace_back(card_of(machine), gpu.price);

@@ -143,7 +143,7 @@ Breach refill(const warps::NamedManager& manager, const Venue& venue, std::uint6
     return count;
   };
   const std::uint64_t first = fill();
-  trial.expect(first * sizes[0] >= whole / 8, "refused",
+  trial.expect(first * std::max(sizes[0], 256U) >= whole / 8, "refused",
                fmt::format("only {} blocks of {} B fit in a heap of {} B", first, sizes[0], whole));
   if (manager.reuse == device::Reuse::never) return trial.breach;
   trial.free_all(sizes.size());

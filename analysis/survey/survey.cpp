@@ -30,8 +30,6 @@ struct Case {
   std::shared_ptr<const Pattern> pattern;
 };
 
-bool uses_graph(Test test) { return test == Test::graph || test == Test::spgemm; }
-
 std::vector<std::uint32_t> counts_for(Test test, const std::vector<std::uint32_t>& threads) {
   if (test != Test::scaling) return threads;
   std::vector<std::uint32_t> counts = threads;

@@ -26,6 +26,8 @@ inline constexpr std::array<std::string_view, 10> test_names{
     "thread",          "warp",       "mixed", "scaling", "fragmentation", "out-of-memory",
     "work-generation", "coalescing", "graph", "spgemm"};
 
+constexpr bool uses_graph(Test test) { return test == Test::graph || test == Test::spgemm; }
+
 inline constexpr std::uint32_t most_threads = 1U << 24U;
 inline constexpr std::uint32_t most_rounds = 10'000;
 inline constexpr Bytes most_request = 1_GiB;

@@ -15,6 +15,7 @@ from typing import Any, Callable  # noqa: UP035  (it runs on old nodes too)
 
 from async_pool import check_async_pool
 from live_training import check_live_training
+from managers import check_managers
 from pack import pack
 
 TOTAL_SECONDS, STEP_SECONDS = 450, 120
@@ -204,6 +205,7 @@ class Check:
             "torch": self.torch,
             "live": lambda: check_live_training(self),
             "async": lambda: check_async_pool(self),
+            "managers": lambda: check_managers(self),
             "features": self.features,
             "cupy": lambda: self.arrays("cupy", "cupy.cuda.runtime.getDeviceCount()"),
             "jax": lambda: self.arrays("jax", "jax.default_backend() == 'gpu'"),

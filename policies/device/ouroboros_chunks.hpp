@@ -34,21 +34,26 @@ class OuroborosChunks : public OuroborosHeap<L> {
   MAPSIM_DEVICE void free(Wide block) const {
     const Wide chunk = this->chunk_of(block);
     if (chunk == none) return this->give_large(block);
-    const Word kind = L::load(state(chunk)) >> 16U;
+    const Word kind = kind_in(L::load(state(chunk)));
     clear_bit<L>(this->header(chunk).bits, (block - this->page_at(chunk, kind, 0)) >> (4 + kind));
     const Lanes lanes = L::peers(chunk);
-    if (leads<L>(lanes) && (L::add(state(chunk), count_bits(lanes)) & queued) == 0) offer(chunk);
+    if (leads<L>(lanes)) give(chunk, count_bits(lanes));
   }
 
  private:
-  // A chunk's state is its class, above this flag, above its count of free pages. Who sets the flag queues the chunk,
-  // so a queue never holds more entries than there are chunks. An entry is its place, from 1, above the chunk.
-  static constexpr Word queued = 1U << 15U;
+  // A chunk's state is its class, above this flag, above its count of free pages. Threads take too many and give
+  // the rest back, so the count starts from `no_room`. Who sets the flag queues the chunk, so a queue never holds more
+  // entries than there are chunks. An entry is its place, from 1, above the chunk.
+  static constexpr Wide queued = Wide{1} << 32U;
+  static constexpr Wide no_room = queued / 2;
   static constexpr Word chunk_bits = 22;
 
-  MAPSIM_DEVICE static Word room(Word state) { return state % queued; }
-  MAPSIM_DEVICE static Word all_free(Word kind) { return kind << 16U | queued | Base::pages_of(kind); }
-  [[nodiscard]] MAPSIM_DEVICE Word* state(Wide chunk) const { return &this->header(chunk).state; }
+  MAPSIM_DEVICE static Wide room(Wide state) { return greater(state % queued, no_room) - no_room; }
+  MAPSIM_DEVICE static Word kind_in(Wide state) { return narrow(state >> 33U); }
+  MAPSIM_DEVICE static Wide all_free(Wide kind) {
+    return kind << 33U | queued | no_room | Base::pages_of(narrow(kind));
+  }
+  [[nodiscard]] MAPSIM_DEVICE Wide* state(Wide chunk) const { return &this->header(chunk).state; }
   [[nodiscard]] MAPSIM_DEVICE Wide* slot(Word kind, Wide place) const {
     return this->template table<Wide>(kind) + place % this->chunks();
   }
@@ -59,8 +64,13 @@ class OuroborosChunks : public OuroborosHeap<L> {
   }
 
   MAPSIM_DEVICE void offer(Wide chunk) const {
-    const Word old = L::fetch_or(state(chunk), queued);
-    if ((old & queued) == 0) enqueue(old >> 16U, chunk);
+    const Wide old = L::fetch_or(state(chunk), queued);
+    if ((old & queued) == 0) enqueue(kind_in(old), chunk);
+  }
+
+  MAPSIM_DEVICE void give(Wide chunk, Wide pages) const {
+    const Wide now = L::add(state(chunk), pages) + pages;
+    if ((now & queued) == 0 && room(now) != 0) offer(chunk);
   }
 
   /// Takes the front chunk out, with its flag still set, if `wants` it and no other thread is faster.
@@ -98,17 +108,13 @@ class OuroborosChunks : public OuroborosHeap<L> {
     return none;
   }
 
-  [[nodiscard]] MAPSIM_DEVICE Grant reserve_in(Wide chunk, Word kind, Word wanted) const {
-    for (Word seen = L::load(state(chunk)); seen >> 16U == kind && room(seen) != 0;) {
-      const Word got = narrow(lesser(wanted, room(seen)));
-      const Word old = L::swap_if(state(chunk), seen, seen - got);
-      if (old == seen) {
-        if (got == room(seen)) drop_drained(kind);
-        return {chunk << 16U | (Base::pages_of(kind) - room(seen)), got};
-      }
-      seen = old;
-    }
-    return {};
+  [[nodiscard]] MAPSIM_DEVICE Grant reserve_in(Wide chunk, Word kind, Wide wanted) const {
+    const auto room_for_us = [&](Wide seen) { return kind_in(seen) == kind ? room(seen) : 0; };
+    if (room_for_us(L::load(state(chunk))) == 0) return {};
+    const Wide had = room_for_us(L::add(state(chunk), -wanted));
+    if (had < wanted) give(chunk, wanted - had);
+    if (had != 0 && had <= wanted) drop_drained(kind);
+    return {chunk << 16U | (Base::pages_of(kind) - had), lesser(had, wanted)};
   }
 
   /// Adds a chunk, from which the caller is served first.

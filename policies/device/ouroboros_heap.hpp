@@ -19,7 +19,7 @@ class OuroborosHeap : public Design {
   static constexpr Word class_count = 10;
 
   struct alignas(128) Header {
-    Word state;
+    Wide state;
     alignas(32) Word bits[chunk_size / 16 / 32];
   };
 

@@ -37,7 +37,7 @@ class OuroborosPages : public OuroborosHeap<L> {
   MAPSIM_DEVICE void free(Wide block) const {
     const Wide chunk = this->chunk_of(block);
     if (chunk == none) return this->give_large(block);
-    const Word kind = L::load(&this->header(chunk).state);
+    const Word kind = narrow(L::load(&this->header(chunk).state));
     const Lanes lanes = L::peers(kind);
     const Wide first = by_leader<L>(lanes, [&] { return L::add(&this->queue(kind).back, count_bits(lanes)); });
     put(slot(kind, first + rank_in<L>(lanes)), narrow((block - this->start()) / 8));

@@ -4,7 +4,8 @@
 //
 // Departures: a page's bits lie beside the pages in one level, not inside them in two. Its size and count share a word.
 // A region that is given up also sets a bit, so a search skips 64 of them with one load. A search wraps within its
-// access block before it tries the next. Any free in a full page opens its region again.
+// access block before it tries the next. Any free in a full page opens its region again. A heap under 64 MiB is
+// one access block.
 #pragma once
 
 #include "bitmaps.hpp"
@@ -22,7 +23,8 @@ class Scatter : public Design {
   MAPSIM_ANYWHERE explicit Scatter(Heap heap)
       : first_block_{heap.cut<Word>()},
         runs_{heap.cut<Runs>()},
-        block_pages_{(heap.bytes - 1024) / (page_size + 41) / (access_blocks * region_pages) * region_pages},
+        access_blocks_{heap.bytes < bit(26) ? 1U : 8U},
+        block_pages_{(heap.bytes - 1024) / (page_size + 41) / (access_blocks_ * region_pages) * region_pages},
         entries_{heap.cut<Wide>(pages())},
         bits_{heap.cut<Word>(pages() * page_words)},
         misses_{heap.cut<Word>(pages() / region_pages)},
@@ -59,7 +61,6 @@ class Scatter : public Design {
   static constexpr Wide page_size = 4096;
   static constexpr Wide page_words = page_size / alignment / 32;
   static constexpr Wide region_pages = 16;
-  static constexpr Wide access_blocks = 8;
   static constexpr Wide merged_below = 128;
   static constexpr Word most_misses = 12;
 
@@ -68,7 +69,7 @@ class Scatter : public Design {
     alignas(32) Word skipped;  ///< Pages at the heap's end that the next search passes over.
   };
 
-  [[nodiscard]] MAPSIM_ANYWHERE Wide pages() const { return block_pages_ * access_blocks; }
+  [[nodiscard]] MAPSIM_ANYWHERE Wide pages() const { return block_pages_ * access_blocks_; }
 
   [[nodiscard]] MAPSIM_DEVICE Wide try_page(Wide page, Wide size) const {
     Wide entry = L::load(entries_ + page);
@@ -105,7 +106,7 @@ class Scatter : public Design {
 
   [[nodiscard]] MAPSIM_DEVICE Wide take_chunk(Wide size) const {
     const Wide hash = 38183 * size + Wide{17497} * L::sm() + (1 + 32 * size / page_size) * L::slot();
-    for (Word block = L::load(first_block_); block < access_blocks; ++block) {
+    for (Word block = L::load(first_block_); block < access_blocks_; ++block) {
       const Wide first = block * block_pages_;
       const Wide start = first + hash % block_pages_;
       if (const Wide chunk = search(start, first + block_pages_, size)) return chunk;
@@ -165,6 +166,7 @@ class Scatter : public Design {
 
   Word* first_block_;  ///< The first access block that may have room.
   Runs* runs_;
+  Wide access_blocks_;
   Wide block_pages_;
   Wide* entries_;  ///< The chunk size above the count of chunks taken; or `page_size` above the length of a run.
   Word* bits_;

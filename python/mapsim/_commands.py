@@ -159,6 +159,21 @@ def check(policy: str | type[Policy], *, output: Path | None = None, **flags: An
 
 
 @_with_keywords
+def survey(
+    *,
+    manager: str | Iterable[str] | None = None,
+    test: str | Iterable[str] | None = None,
+    size: Size | Iterable[Size] | None = None,
+    threads: int | Iterable[int] | None = None,
+    **flags: Any,
+) -> list[Record]:
+    """The standard tests of in-kernel memory managers: a row for each manager, test, size and count of threads."""
+    keywords = {"manager": manager, "test": test, "size": size, "threads": threads}
+    rows: list[Record] = _run("survey", [], keywords | flags)
+    return rows
+
+
+@_with_keywords
 def explain(
     trace: Source,
     *,

@@ -31,6 +31,13 @@ target_link_libraries(dump_trace PRIVATE ${mapsim_parts})
 set_target_properties(dump_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(dump_trace mapsim_gpu_examples)
 
+if(TARGET mapsim_survey)
+  add_library(stand_in_survey MODULE stand_in/survey_kernels.cpp)
+  target_include_directories(stand_in_survey PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(stand_in_survey PRIVATE -O0)
+  set_target_properties(stand_in_survey PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()
+
 # The live library's job, on a stand-in with memory behind it: once plain, and once with that library under a sanitizer.
 set(folder ${PROJECT_BINARY_DIR}/tests/live)
 add_library(backed_cuda SHARED stand_in/backed.cpp)

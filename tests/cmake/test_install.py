@@ -56,8 +56,10 @@ class InstallTest(CommandTest):
     def test_the_headers_need_nothing_else_and_a_plugin_needs_a_registration(self) -> None:
         include = self.prefix / "include"
         headers = sorted(set(include.glob("**/*.h*")) - {include / "mapsim/live/rmm.hpp"})  # That one is for RMM.
-        for name in re.findall(r"#include [<\"](.*)[>\"]", "".join(header.read_text() for header in headers)):
-            self.assertTrue(name.removesuffix(".h").isidentifier() or include / name in headers, name)
+        for header in headers:
+            for name in re.findall(r"#include [<\"](.*)[>\"]", header.read_text()):
+                is_ours = include / name in headers or header.parent / name in headers
+                self.assertTrue(name.removesuffix(".h").isidentifier() or is_ours, name)
         self.write("all.cpp", "".join(f'#include "{header}"\n' for header in headers))
         flags = ["-std=c++20", "-shared", "-fPIC", "-flto", "-s", "-Wl,--gc-sections", f"-I{include}"]
         self.run_words(COMPILER, *flags, "all.cpp", "-o", "all.so")

@@ -93,6 +93,11 @@ class AnswersTest(MachineTest):
         self.assertEqual(steady(rows), steady(expected))
         self.assertEqual(len(pandas.DataFrame(rows)), 9 * 3 * 2)
 
+    def test_a_survey(self) -> None:
+        rows = mapsim.survey(manager=["bump", "halloc"], test="mixed", size=[16, "1KiB"], threads=64)
+        flags = ["--manager", "bump", "--manager", "halloc", "--test", "mixed", "--size", "16,1k", "--threads", 64]
+        self.assertEqual((rows, len(rows)), (self.json("survey", *flags), 4))
+
     def test_available_is_list(self) -> None:
         self.same(mapsim.available("workloads"), "list", "workloads")
 

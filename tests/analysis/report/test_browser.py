@@ -201,6 +201,20 @@ class BrowserTest(CommandTest):
         self.assert_quiet()
         self.refused(["report", results, "-o", self.folder / "page.html", "--capacity", "1GiB"], "--capacity", "sweep")
 
+    def test_a_survey(self) -> None:
+        results = self.folder / "results.csv"
+        words = ("--manager", "list", "--manager", "bump", "--test", "thread,fragmentation", "--size", "16,48")
+        self.mapsim("survey", *words, "--threads", 64, "-o", results)
+        results.write_text(results.read_text().replace("list", MARKUP))
+        self.open(results)
+        self.assertEqual(self.browser.of("#test-0 th", "it.textContent"), ["case", MARKUP, "bump"])
+        self.assertEqual(self.browser.of("#test-0 strong", "it.parentNode.cellIndex"), [2, 2])
+        cells = "#test-1 tbody tr:first-child td"
+        self.assertEqual(self.browser.of(cells, "it.textContent"), ["16 B · 64 threads", "50.4%", "◆ 100.0%"])
+        self.browser.of("#measure-1", "(it.selectedIndex = 2, it.dispatchEvent(new Event('change')))")
+        self.assertEqual(self.browser.of(cells, "it.textContent")[1:], ["1.98 KiB", "◆ 1.00 KiB"])
+        self.assert_quiet()
+
     def test_it_works_inside_a_notebooks_frame(self) -> None:
         page = self.open(self.two_blocks())
         page.write_text(f'<iframe srcdoc="{html.escape(page.read_text())}">')

@@ -1,0 +1,14 @@
+"""Writing results into the marked parts of the manual's pages."""
+
+from collections.abc import Mapping, Sequence
+
+
+def markdown(table: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (table[0], ["---"] * len(table[0]), *table[1:]))
+
+
+def with_parts(page: str, writer: str, parts: Mapping[str, str]) -> str:
+    for name, text in parts.items():
+        start, end = f"<!-- {name}: written by bench/{writer}.py -->\n", f"\n<!-- end of {name} -->"
+        page = f"{page[: page.index(start)]}{start}{text}{page[page.index(end) :]}"
+    return page

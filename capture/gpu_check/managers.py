@@ -1,0 +1,47 @@
+"""The step of gpu-check that runs the in-kernel managers, and prints the survey's times beside the simulated ones."""
+
+from __future__ import annotations
+
+import re
+import statistics
+from typing import Any
+
+from correlation import rank_correlation
+
+SURVEY = ("survey", "--heap", "2GiB", "--test", "thread,mixed", "--size", "16,1024", "--rounds", 3, "--json")
+
+
+def preset_for(check: Any, gpu: str) -> str:
+    for machine in check.mapsim("list", "machines", "--json"):
+        models = [it["default"] for it in machine["parameters"] if it["name"] == "processor.gpu.model"]
+        if models and re.search(rf"\b{re.escape(models[0])}\b", gpu):
+            return str(machine["name"])
+    return "h100"
+
+
+def check_managers(check: Any) -> None:
+    for manager in check.mapsim("list", "managers", "--json"):
+        for variant in [f",variant:{name}" for it in manager["parameters"] for name in it["choices"]] or [""]:
+            spec = manager["name"] + variant
+            verdict = check.mapsim("check", f"manager:{spec}", "--on", "gpu", "--seeds", 2, "--json", statuses=(0, 1))
+            found = "kept" if verdict["passed"] else verdict["failure"]["rule"]
+            check.judge(f"{spec}: the contract", "kept", found, verdict["passed"])
+
+    measured = check.mapsim(*SURVEY, "--on", "gpu", "-o", check.results / "survey-measured.csv")
+    preset = preset_for(check, measured[0]["machine"])
+    predicted = check.mapsim(*SURVEY, "--machine", preset, "-o", check.results / "survey-predicted.csv")
+    check.rows.append(("survey: machine", preset, measured[0]["machine"], ""))
+    contests: dict[str, list[tuple[float, float]]] = {}
+    for ours, real in zip(predicted, measured):  # noqa: B905  (it runs on old nodes too)
+        contest = f"{real['test']} {real['size']} B"
+        contests.setdefault(contest, []).append((ours["seconds"], real["seconds"]))
+        times = (f"{row['seconds'] * 1e6:.1f}" for row in (ours, real))
+        check.rows.append((f"{contest}, {real['manager']}: us", *times, ""))
+    check.compare(
+        "survey: requests that failed", *(sum(row["failed"] for row in rows) for rows in (predicted, measured))
+    )
+    median = statistics.median(map(rank_correlation, contests.values()))
+    check.judge("survey: median rank correlation", "0.8 or more", f"{median:.2f}", median >= 0.8)
+
+    example = check.run(check.build / "gpu/managers")
+    check.compare("managers: the example's sum", example["expected"], example["sum"])
