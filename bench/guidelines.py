@@ -4,6 +4,7 @@ A study is a function in STUDIES. Its claims are the page's sentences, each besi
 One whose margin is inside the machine model's error has a †.
 """
 
+import itertools
 import json
 import math
 import re
@@ -447,7 +448,83 @@ def page_sizes() -> Study:
     return Study("Page sizes", method, commands, table, [], [advice])
 
 
-STUDIES = [allocators, streams, beyond_hbm, fast_link, page_sizes]
+def inside_kernels() -> Study:
+    managers = ["scatter", "halloc", "ouroboros", "gallatin", "xmalloc", "fdg", "cuda"]
+    setup = f"cases=({flags('manager', managers)} --machine h100 --threads 20000 --rounds 5)"
+    options = ("--test mixed --size 64,8KiB,64KiB", "--test graph,spgemm", "--test out-of-memory --size 64,600")
+    commands = [f'mapsim survey "${{cases[@]}}" {words}' for words in options]
+    rows = [row for command in commands for row in json.loads(shell(f"{setup}\n{command} --json"))]
+    cases = ["up to 64 B", "up to 8 KiB", "up to 64 KiB", "graph", "sparse product", "usable, 64 B", "usable, 600 B"]
+    small, medium, large, graph, product, *fills = cases
+    runs = dict(zip(itertools.product(cases, managers), rows, strict=True))
+
+    def time(case: str, manager: str) -> float:
+        """Over the fastest that served every request; without end for one that did not."""
+        seconds = {it: math.inf if runs[case, it]["failed"] else runs[case, it]["seconds"] for it in managers}
+        return float(seconds[manager] / min(seconds.values()))
+
+    def rivals(case: str, manager: str) -> float:
+        return min(time(case, other) for other in managers if other != manager) / time(case, manager)
+
+    def usable(fill: int, manager: str) -> float:
+        return float(runs[fills[fill], manager]["utilisation"])
+
+    def cell(case: str, manager: str) -> str:
+        if case in fills:
+            return f"{runs[case, manager]['utilisation']:.0%}"
+        ratio = time(case, manager)
+        return "fails" if ratio == math.inf else f"{ratio:.1f}" if ratio < 9.95 else f"{float(f'{ratio:.2g}'):,.0f}"
+
+    advice = [
+        Advice(
+            "In kernels: small nodes, and dynamic graphs",
+            "`ouroboros`, `gallatin`, `halloc` or `scatter`",
+            Claim(
+                "They are within a factor of 4 of each other, and `cuda` takes over 500 times as long.",
+                all(time(case, it) < 4 for case in (small, graph) for it in managers[:4])
+                and all(time(case, "cuda") > 500 for case in (small, graph)),
+            ),
+            Claim(
+                "Not `scatter` on a tight heap: at 64 B it can use only half.",
+                usable(0, "scatter") <= 0.5 and min(usable(0, "ouroboros"), usable(0, "gallatin")) > 0.9,
+            ),
+        ),
+        Advice(
+            "In kernels: sizes up to 8 KiB",
+            "`ouroboros`",
+            Claim("The others take over 5 times as long.", rivals(medium, "ouroboros") > 5),
+            Claim(
+                "With many larger requests: they go to CUDA's small share of its heap, and fail.",
+                time(large, "ouroboros") == math.inf,
+            ),
+        ),
+        Advice(
+            "In kernels: large blocks, and sparse products",
+            "`gallatin`",
+            Claim("The others take over 5 times as long.", min(rivals(it, "gallatin") for it in (large, product)) > 5),
+            Claim(
+                "On a tight heap: up to 8 KiB it spans over 5 times what was asked.",
+                runs[medium, "gallatin"]["utilisation"] < 0.2,
+            ),
+        ),
+        Advice(
+            "In kernels: scratch that ends with its warp",
+            "`fdg`, if memory is tight",
+            Claim(
+                "At 600 B it uses over 90% of the heap; those that round to a power of two under 60%.",
+                usable(1, "fdg") > 0.9 and max(usable(1, "ouroboros"), usable(1, "gallatin")) < 0.6,
+            ),
+            Claim("If time matters: it takes over 100 times as long on small sizes.", time(small, "fdg") > 100),
+        ),
+    ]
+    method = (
+        "[The managers](managers.md) on an H100. A cell has a round's time as a multiple of the fastest's, or the\n"
+        "share of the heap that was usable. Those that walk lists are left out."
+    )
+    return Study("Inside kernels", method, "\n".join([setup, *commands]), grid(cases, managers, cell), [], advice)
+
+
+STUDIES = [allocators, streams, beyond_hbm, fast_link, page_sizes, inside_kernels]
 
 
 def decisions(studies: Sequence[Study]) -> str:

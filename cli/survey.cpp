@@ -118,8 +118,9 @@ Exit survey_managers(const Arguments& arguments) {
   } else {
     const Machine machine = load_machine(arguments.one({"machine"}).value_or("titan-v"), arguments.all({"set"}));
     for (const std::string& file : machine.files) refuse_to_overwrite(file, path);
-    venue = survey::Venue::simulator(machine);
-    if (warps::Chip::of(machine).cores.cycle == 0)
+    const warps::Chip chip = warps::Chip::of(machine);
+    venue = survey::Venue::simulator(machine.name, chip);
+    if (chip.cores.cycle == 0)
       warn("the machine gives no cores.cycle, so contention costs nothing; extend a preset, or add that key");
     request.jobs = jobs_from(arguments, std::min(default_jobs(), most_default_surveys));
   }

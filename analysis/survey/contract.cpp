@@ -155,12 +155,7 @@ Breach refill(const warps::NamedManager& manager, const Venue& venue, std::uint6
 
 }  // namespace
 
-Venue contract_simulator() {
-  const warps::Chip chip{{2, 256, 1e-9, 1_MiB, 100e-9}, 0, 400e-9, 500e9};
-  return {"sim", "", [chip](const warps::NamedManager& manager, Bytes heap, const warps::Interleaving& interleaving) {
-            return warps::rig_for(manager, {heap, chip, interleaving});
-          }};
-}
+Venue contract_simulator() { return Venue::simulator("", {{2, 256, 1e-9, 1_MiB, 100e-9}, 0, 400e-9, 500e9}); }
 
 Breach breach_by(const warps::NamedManager& manager, const Venue& venue, std::uint64_t seed) {
   Breach breach = churn(manager, venue, seed);

@@ -200,11 +200,11 @@ Json row_of(const Request& request, const Case& played, const Venue& venue) {
 
 }  // namespace
 
-Venue Venue::simulator(const Machine& machine) {
-  return {"sim", machine.name,
-          [chip = warps::Chip::of(machine)](const warps::NamedManager& manager, Bytes heap,
-                                            const warps::Interleaving& interleaving) {
-            return warps::rig_for(manager, {heap, chip, interleaving});
+Venue Venue::simulator(const std::string& name, const warps::Chip& chip) {
+  return {"sim", name,
+          [chip, stacks = std::make_shared<warps::StackPool>()](const warps::NamedManager& manager, Bytes heap,
+                                                                const warps::Interleaving& interleaving) {
+            return warps::rig_for(manager, {heap, chip, interleaving, 0, stacks.get()});
           }};
 }
 

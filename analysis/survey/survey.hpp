@@ -32,13 +32,13 @@ inline constexpr std::uint32_t most_threads = 1U << 24U;
 inline constexpr std::uint32_t most_rounds = 10'000;
 inline constexpr Bytes most_request = 1_GiB;
 
-/// Where the kernels run.
+/// Where the kernels run. It must outlive its rigs.
 struct Venue {
   std::string on;  ///< `sim`, `cpu` or `gpu`.
   std::string machine;
   std::function<std::unique_ptr<Rig>(const warps::NamedManager&, Bytes heap, const warps::Interleaving&)> rig;
 
-  static Venue simulator(const Machine& machine);
+  static Venue simulator(const std::string& name, const warps::Chip& chip);
   static Venue cpu(std::size_t threads);
   [[nodiscard]] bool is_simulated() const { return on == "sim"; }
 };

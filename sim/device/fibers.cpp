@@ -16,6 +16,18 @@ constexpr std::size_t stack_bytes = std::size_t{32} << 10U;
 
 }  // namespace
 
+std::shared_ptr<Stacks> StackPool::lend() {
+  std::unique_lock lock{mutex_};
+  if (idle_.empty()) idle_.push_back(&all_.emplace_back());
+  Stacks* const lent = idle_.back();
+  idle_.pop_back();
+  lock.unlock();
+  return {lent, [this](Stacks* returned) {
+            const std::lock_guard relock{mutex_};
+            idle_.push_back(returned);
+          }};
+}
+
 struct Fibers::Entry {
   static void start(switches::transfer_t from) {
     const auto& fibers = *static_cast<Fibers*>(from.data);
@@ -26,15 +38,16 @@ struct Fibers::Entry {
 
 Fibers::~Fibers() {
 #ifdef __SANITIZE_ADDRESS__  // Their frames never return, and the addresses will be used again.
-  for (std::size_t index = 0; index < used_; ++index) __asan_unpoison_memory_region(stacks_[index], stack_bytes);
+  for (std::size_t index = 0; index < used_; ++index) __asan_unpoison_memory_region(stacks_->bases[index], stack_bytes);
 #endif
 }
 
 void Fibers::reserve(std::size_t count) {
-  if (count <= stacks_.size()) return;
-  char* stack = memory_.emplace_back((count - stacks_.size()) * stack_bytes).data();
-  for (; stacks_.size() < count; stack += stack_bytes) stacks_.push_back(stack);
   resting_.reserve(count);
+  auto& [memory, bases] = *stacks_;
+  if (count <= bases.size()) return;
+  char* stack = memory.emplace_back((count - bases.size()) * stack_bytes).data();
+  for (; bases.size() < count; stack += stack_bytes) bases.push_back(stack);
 }
 
 Context Fibers::spare() {
@@ -45,7 +58,7 @@ Context Fibers::spare() {
   }
   // Tops at the same place in their pages would all compete for a few sets of the cache.
   const std::size_t size = stack_bytes - used_ * 7 % 48 * 64;
-  return switches::make_fcontext(stacks_[used_++] + size, size, Entry::start);
+  return switches::make_fcontext(stacks_->bases[used_++] + size, size, Entry::start);
 }
 
 void Fibers::jump(Context& from, Context to) {

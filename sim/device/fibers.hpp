@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <list>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "sim/device/lazy_memory.hpp"
@@ -12,10 +14,28 @@ namespace mapsim::warps {
 /// Where a fiber that is not running goes on.
 using Context = void*;
 
+struct Stacks {
+  std::list<LazyMemory> memory;
+  std::vector<char*> bases;
+};
+
+/// Lends stacks to one simulation after another, since a stack's first touch costs more than a short thread's run.
+class StackPool {
+ public:
+  /// From any thread. The pool must outlive them.
+  std::shared_ptr<Stacks> lend();
+
+ private:
+  std::mutex mutex_;
+  std::list<Stacks> all_;
+  std::vector<Stacks*> idle_;
+};
+
 class Fibers {
  public:
   /// Every fiber runs `body`, which never returns and never throws.
-  Fibers(void (*body)(void*), void* argument) : body_{body}, argument_{argument} {}
+  Fibers(void (*body)(void*), void* argument, StackPool* pool)
+      : body_{body}, argument_{argument}, stacks_{pool != nullptr ? pool->lend() : std::make_shared<Stacks>()} {}
   Fibers(const Fibers&) = delete;
   Fibers& operator=(const Fibers&) = delete;
   ~Fibers();
@@ -34,8 +54,7 @@ class Fibers {
 
   void (*body_)(void*);
   void* argument_;
-  std::list<LazyMemory> memory_;
-  std::vector<char*> stacks_;
+  std::shared_ptr<Stacks> stacks_;
   std::size_t used_ = 0;
   std::vector<Context> resting_;
   Context* leaving_ = nullptr;

@@ -35,7 +35,9 @@ class HostRig : public Rig {
 class SimulatedRig final : public HostRig {
  public:
   SimulatedRig(const Stage& stage, Installer installer)
-      : HostRig{stage, installer}, launch_{stage.chip.launch}, scheduler_{stage.chip, stage.interleaving, origin()} {}
+      : HostRig{stage, installer},
+        launch_{stage.chip.launch},
+        scheduler_{stage.chip, stage.interleaving, origin(), stage.stacks} {}
 
   KernelRun run(std::span<Errand> errands, const device::Kernel& kernel, const Pace& pace) override {
     const std::uint32_t shift = kernel.warp_lanes != 0 ? 5 : 0;

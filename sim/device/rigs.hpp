@@ -15,6 +15,7 @@ struct Stage {
   Chip chip;
   Interleaving interleaving;
   std::size_t cpu_threads = 0;  ///< With none, it is simulated.
+  StackPool* stacks = nullptr;
 };
 
 using ErrandRunner = std::function<void(const device::Kernel&, device::Errand&, device::Tally*)>;

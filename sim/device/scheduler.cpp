@@ -21,13 +21,13 @@ constexpr Lanes only(std::uint32_t lane) { return Lanes{1} << lane; }
 
 constinit thread_local Scheduler* Scheduler::running_ = nullptr;
 
-Scheduler::Scheduler(const Chip& chip, const Interleaving& interleaving, std::uint64_t origin)
+Scheduler::Scheduler(const Chip& chip, const Interleaving& interleaving, std::uint64_t origin, StackPool* stacks)
     : chip_{chip},
       interleaving_{interleaving},
       random_{interleaving.seed},
       origin_{origin},
       contention_{chip},
-      fibers_{serve, this} {}
+      fibers_{serve, this, stacks} {}
 
 std::uint64_t Scheduler::random() {  // SplitMix64.
   std::uint64_t mixed = random_ += 0x9e3779b97f4a7c15U;

@@ -35,7 +35,7 @@ class Scheduler {
   enum class Access : std::uint8_t { load, store, atomic };
 
   /// Addresses count from `origin`, so that a run does not depend on where its heap lies.
-  Scheduler(const Chip& chip, const Interleaving& interleaving, std::uint64_t origin);
+  Scheduler(const Chip& chip, const Interleaving& interleaving, std::uint64_t origin, StackPool* stacks = nullptr);
 
   KernelRun run(const Grid& grid, const Pace& pace);
   [[nodiscard]] const Contention& contention() const { return contention_; }
