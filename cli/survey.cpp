@@ -86,6 +86,11 @@ survey::Request survey_request_from(const Arguments& arguments) {
   });
   if (arguments.has({"graph"}) && std::ranges::none_of(request.tests, survey::uses_graph))
     fail("--graph is for the tests graph and spgemm; name one of them, or leave it out");
+  for (const std::string& given : arguments.all({"size"})) {
+    if (const std::size_t comma = given.find(',');
+        comma <= 3 && comma + 4 == given.size() && parse_whole(given.substr(comma + 1)))
+      warn(fmt::format("--size {} means two sizes; write one without the comma", printable(given)));
+  }
   take_items(request.sizes, items_of(arguments, "size"),
              [](const std::string& text) { return survey_size("size", text, 1_B, survey::most_request); });
   take_items(request.threads, arguments.all({"threads"}), [](const std::string& text) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "core/error.hpp"
 #include "policies/device/errands.hpp"
 
 namespace mapsim {
@@ -27,6 +28,11 @@ struct KernelRun {
   std::uint64_t operations = 0;  ///< Only the simulator counts these two.
   std::uint64_t atomics = 0;
   std::uint64_t spoiled = 0;
+};
+
+/// A kernel on a GPU has crashed.
+struct KernelFault : ContractError {
+  using ContractError::ContractError;
 };
 
 class Rig {

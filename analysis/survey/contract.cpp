@@ -36,8 +36,10 @@ class Trial {
     return judged([&] { player_.allocate(sizes); });
   }
 
-  void change(const std::vector<Change>& changes) {
+  /// Returns how many got null.
+  std::uint64_t change(const std::vector<Change>& changes) {
     judged([&] { player_.change(changes); });
+    return player_.round.failed;
   }
 
   void free_all(std::size_t threads) {
@@ -96,8 +98,9 @@ std::uint32_t size_between(workloads::Chance& chance, double least, double most)
 Breach churn(const warps::NamedManager& manager, const Venue& venue, std::uint64_t seed) {
   workloads::Chance chance{seed};
   const bool is_ample = seed % 2 != 0;
-  Trial trial{manager, venue, is_ample ? 32_MiB : 1_MiB + 256_B * chance.below(1024), seed};
-  const double most = is_ample ? 1024 : 9000;
+  const bool is_large = seed % 4 == 1;  // No design shrinks its parts for it.
+  Trial trial{manager, venue, is_large ? 1_GiB : is_ample ? 32_MiB : 1_MiB + 256_B * chance.below(1024), seed};
+  const double most = is_ample && (manager.walks || !is_large) ? 1024 : 9000;
   const std::uint32_t usual = size_between(chance, 1, most);
   const std::uint64_t mix = chance.below(4);
   const auto draw = [&] {
@@ -119,7 +122,8 @@ Breach churn(const warps::NamedManager& manager, const Venue& venue, std::uint64
     for (std::uint32_t thread = 0; thread < sizes.size(); ++thread) {
       if (chance.below(4) != 0) changes.push_back({thread, chance.below(3) == 0 ? 0 : draw()});
     }
-    trial.change(changes);
+    trial.expect(trial.change(changes) == 0 || !is_large, "refused",
+                 "a thread got null, with under 3% of the heap in use");
   }
   trial.free_all(sizes.size());
   return trial.breach;
@@ -134,11 +138,13 @@ Breach refill(const warps::NamedManager& manager, const Venue& venue, std::uint6
   trial.expect(trial.allocate({0, whole + 1, ~0U}) == 0, "never-full", "a request above the heap's size was served");
 
   const Sizes sizes(manager.walks ? 100 : 300, size_between(chance, manager.walks ? 700 : 40, 7000));
+  const std::uint64_t slack =
+      venue.on == "gpu" ? 32U << 20U : 0;  // CUDA may make its heap larger than it was asked to.
   const auto fill = [&] {
     std::uint64_t count = 0;
     for (std::uint64_t more = 1; more != 0; count += more) {
       more = trial.allocate(sizes);
-      trial.expect(count * sizes[0] <= whole, "never-full", "it serves more than the heap holds");
+      trial.expect(count * sizes[0] <= whole + slack, "never-full", "it serves more than the heap holds");
     }
     return count;
   };
@@ -167,7 +173,13 @@ Verdict check_manager(const warps::NamedManager& manager, std::span<const Venue>
   std::uint64_t cases = 0;
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     for (const Venue& venue : venues) {
-      const auto judge = [&] { return breach_by(manager, venue, seed); };
+      const auto judge = [&]() -> Breach {
+        try {
+          return breach_by(manager, venue, seed);
+        } catch (const KernelFault& fault) {
+          return {"crash", fault.what()};
+        }
+      };
       ++cases;
       if (Breach breach = venue.on == "gpu" ? judge() : contract::isolated(judge, timeout))
         return {manager.spec, cases, std::move(breach), venue.on, seed};

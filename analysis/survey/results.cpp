@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/survey/survey.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
@@ -11,14 +12,14 @@
 namespace mapsim::survey {
 namespace {
 
-enum class Cell : std::uint8_t { text, whole, real, flag };
+enum class Cell : std::uint8_t { text, test, venue, whole, real, flag };
 
 struct Column {
   const char* key;
   Cell cell;
 };
 
-constexpr std::array<Column, 21> columns{{{"manager", Cell::text},        {"test", Cell::text},
+constexpr std::array<Column, 21> columns{{{"manager", Cell::text},        {"test", Cell::test},
                                           {"size", Cell::whole},          {"threads", Cell::whole},
                                           {"allocations", Cell::whole},   {"failed", Cell::whole},
                                           {"atomics", Cell::whole},       {"span", Cell::whole},
@@ -27,25 +28,31 @@ constexpr std::array<Column, 21> columns{{{"manager", Cell::text},        {"test
                                           {"write_seconds", Cell::real},  {"free_seconds", Cell::real},
                                           {"total_span", Cell::whole},    {"rounds", Cell::whole},
                                           {"finished", Cell::flag},       {"heap", Cell::whole},
-                                          {"seed", Cell::whole},          {"on", Cell::text},
+                                          {"seed", Cell::whole},          {"on", Cell::venue},
                                           {"machine", Cell::text}}};
 constexpr std::size_t most_rows = 1'000'000;
 
 bool fills(const Json& row) { return row["test"].text() == "out-of-memory"; }
 
-/// Lower is better.
-std::pair<bool, double> merit_of(const Json& row) {
-  const bool falls_short = !row["finished"].is_true() || (!fills(row) && row["failed"].whole() != 0);
+/// Lower is better: whether it was stopped, the requests that it failed, and its figure.
+using Merit = std::tuple<bool, std::uint64_t, double>;
+
+Merit merit_of(const Json& row) {
   const bool is_of_space = fills(row) || row["test"].text() == "fragmentation";
-  return {falls_short, is_of_space ? -row["utilisation"].number() : row["seconds"].number()};
+  return {!row["finished"].is_true(), fills(row) ? 0 : row["failed"].whole(),
+          is_of_space ? -row["utilisation"].number() : row["seconds"].number()};
 }
 
 Json value_in(std::string_view text, const Column& column) {
   if (text.empty() && column.key == std::string_view{"atomics"}) return {};
+  const auto one_of = [&](std::span<const std::string_view> names) {
+    return names[csv::choice_of(text, names, column.key)];
+  };
   if (column.cell == Cell::text) return as_utf8(csv::unguarded(text));
   if (text.empty()) fail("{} is empty; use the file as the survey wrote it, or remove the row", column.key);
-  if (column.cell == Cell::flag)
-    return csv::choice_of(text, std::array<std::string_view, 2>{"false", "true"}, "truth") == 1;
+  if (column.cell == Cell::test) return one_of(test_names);
+  if (column.cell == Cell::venue) return one_of(std::array<std::string_view, 3>{"sim", "cpu", "gpu"});
+  if (column.cell == Cell::flag) return one_of(std::array<std::string_view, 2>{"false", "true"}) == "true";
   const double number = csv::number_of(text, fmt::format("figure for {}", column.key));
   return column.cell == Cell::real ? Json(number) : Json(parse_whole(text).value_or(nearest_whole(number)));
 }
@@ -73,7 +80,7 @@ std::vector<Json> rows_in(Input& input) {
 }  // namespace
 
 std::vector<Json> with_places(std::vector<Json> rows) {
-  std::map<std::string, std::vector<std::pair<bool, double>>> merits;
+  std::map<std::string, std::vector<Merit>> merits;
   const auto contest_of = [](const Json& row) {
     return Json::array({row["test"], row["size"], row["threads"], row["heap"], row["on"], row["machine"]}).compact();
   };
@@ -111,7 +118,9 @@ void write_results(Output& output, std::span<const Json> rows) {
   for (const Json& row : rows) {
     for (const Column& column : columns) {
       const Json& value = row[column.key];
-      output.write(column.cell == Cell::text ? csv::escaped(value.text()) : value.is_null() ? "" : value.compact());
+      output.write(!value.text().empty()                          ? csv::escaped(value.text())
+                   : value.is_null() || column.cell == Cell::text ? ""
+                                                                  : value.compact());
       output.write(",");
     }
     output.write(row["place"].compact() + "\n");

@@ -120,7 +120,7 @@ struct Played {
   std::uint64_t total_span = 0;
 };
 
-/// It shows the median round; or the one that was stopped, after which none can follow.
+/// It shows the median round; or the one with most failures; or the one that was stopped, after which none can follow.
 Played play_rounds(Player& player, const Request& request, const Case& played) {
   player.kernel.warp_lanes = played.test == Test::warp ? 1 : 0;
   std::vector<Round> rounds;
@@ -134,7 +134,8 @@ Played play_rounds(Player& player, const Request& request, const Case& played) {
     rounds.push_back(player.round);
   }
   std::ranges::stable_sort(rounds, {}, [&](const Round& round) { return seconds_of(round, played.test); });
-  return {rounds[(rounds.size() - 1) / 2], rounds.size(), all.span()};
+  const Round& worst = *std::ranges::max_element(rounds, {}, &Round::failed);
+  return {worst.failed != 0 ? worst : rounds[(rounds.size() - 1) / 2], rounds.size(), all.span()};
 }
 
 /// The counts are of all rounds, and the time and the atomics of the first: the simulator times no other.

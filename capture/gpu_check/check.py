@@ -80,6 +80,15 @@ class Check:
     def judge(self, what: str, predicted: object, measured: object, passed: bool) -> None:
         self.rows.append((what, str(predicted), str(measured), "ok" if passed else "FAILED"))
 
+    def attempt(self, name: str, step: Callable[[], None]) -> bool:
+        """Whether it ran to its end. One failure must not cost the other steps."""
+        try:
+            step()
+        except (StepError, ValueError, TypeError, KeyError) as error:
+            self.judge(name, "", error, passed=False)
+            return False
+        return True
+
     def has(self, module: str, probe: str) -> bool:
         try:
             self.run(sys.executable, "-c", f"import {module}; assert {probe}")
@@ -250,10 +259,7 @@ def main() -> int:
     for name, step in check.steps().items():
         if name in (options.only or [name]):
             print(f"gpu-check: {name}", file=sys.stderr)
-            try:
-                step()
-            except (StepError, ValueError, TypeError, KeyError) as error:  # One failure must not cost the other steps.
-                check.judge(name, "", error, passed=False)
+            check.attempt(name, step)
     (results / "table.txt").write_text(check.table())
     print(f"{check.table()}\nThe recordings, this table and a log are in {results}")
     return int(any(row[3] == "FAILED" for row in check.rows))

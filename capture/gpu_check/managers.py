@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import statistics
+from functools import partial
 from typing import Any
 
 from correlation import rank_correlation
@@ -19,17 +20,28 @@ def preset_for(check: Any, gpu: str) -> str:
     return "h100"
 
 
+def check_contract(check: Any, spec: str) -> None:
+    verdict = check.mapsim("check", f"manager:{spec}", "--on", "gpu", "--seeds", 2, "--json", statuses=(0, 1))
+    found = "kept" if verdict["passed"] else verdict["failure"]["rule"]
+    check.judge(f"{spec}: the contract", "kept", found, verdict["passed"])
+
+
 def check_managers(check: Any) -> None:
+    sound = []  # One that crashes or hangs would take the survey with it.
     for manager in check.mapsim("list", "managers", "--json"):
         for variant in [f",variant:{name}" for it in manager["parameters"] for name in it["choices"]] or [""]:
             spec = manager["name"] + variant
-            verdict = check.mapsim("check", f"manager:{spec}", "--on", "gpu", "--seeds", 2, "--json", statuses=(0, 1))
-            found = "kept" if verdict["passed"] else verdict["failure"]["rule"]
-            check.judge(f"{spec}: the contract", "kept", found, verdict["passed"])
+            if (
+                check.attempt(f"{spec}: the contract", partial(check_contract, check, spec))
+                and check.rows[-1][3] == "ok"
+            ):
+                sound += ["--manager", spec]
+    if not sound:
+        return
 
-    measured = check.mapsim(*SURVEY, "--on", "gpu", "-o", check.results / "survey-measured.csv")
+    measured = check.mapsim(*SURVEY, *sound, "--on", "gpu", "-o", check.results / "survey-measured.csv")
     preset = preset_for(check, measured[0]["machine"])
-    predicted = check.mapsim(*SURVEY, "--machine", preset, "-o", check.results / "survey-predicted.csv")
+    predicted = check.mapsim(*SURVEY, *sound, "--machine", preset, "-o", check.results / "survey-predicted.csv")
     check.rows.append(("survey: machine", preset, measured[0]["machine"], ""))
     contests: dict[str, list[tuple[float, float]]] = {}
     for ours, real in zip(predicted, measured):  # noqa: B905  (it runs on old nodes too)

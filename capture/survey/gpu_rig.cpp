@@ -67,7 +67,10 @@ class GpuRig final : public Rig {
   using Owned = std::unique_ptr<void, void (*)(void*)>;
 
   void require(const char* problem) const {
-    if (problem != nullptr) fail("{} on the GPU: {}; use an idle GPU, or lower --heap or --threads", name_, problem);
+    if (problem == nullptr) return;
+    const std::string what = fmt::format("{} on the GPU: {}", name_, problem);
+    if (std::string_view{problem}.starts_with("a kernel: ")) throw KernelFault{what};
+    fail("{}; use an idle GPU of compute capability 8.0 or later, with room for the heap", what);
   }
 
   const char* name_;

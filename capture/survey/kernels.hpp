@@ -5,7 +5,7 @@
 
 namespace mapsim::capture {
 
-/// Each works on the current context, and returns null or what went wrong.
+/// Each works on the current context, and returns null or what went wrong: `a kernel: ...` after a crash.
 struct SurveyKernels {
   const char* (*open)(const char* name, const char* variant, device::Wide heap, void** manager);
   const char* (*run)(void* manager, device::Errand* errands, std::size_t count, const device::Kernel* kernel,

@@ -20,7 +20,7 @@ class Bump : public Design {
 
   [[nodiscard]] MAPSIM_DEVICE Wide malloc(Wide size) const {
     size = rounded(size, alignment);
-    const Lanes lanes = L::peers(0);
+    const Lanes lanes = L::peers(address_of(offset_));
     const Sums sums = L::sum(lanes, size);
     const Wide offset = by_leader<L>(lanes, [&] { return L::add(offset_, sums.total); }) + sums.before;
     return offset + size <= heap_.bytes ? heap_.start + offset : 0;

@@ -77,7 +77,7 @@ class Cuda : public Design {
 
   template <class Work>
   MAPSIM_DEVICE void locked(Work work) const {
-    const Lanes lanes = L::peers(0);
+    const Lanes lanes = L::peers(address_of(lock_));
     in_turn<L>(lanes, [&](Wide baton) {
       if (leads<L>(lanes)) lock<L>(lock_);
       work();

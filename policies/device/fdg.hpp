@@ -26,7 +26,7 @@ class Fdg : public Design {
 
   [[nodiscard]] MAPSIM_DEVICE Wide malloc(Wide size) const {
     if (L::warp() >= count_) return 0;
-    const Lanes lanes = L::peers(0);
+    const Lanes lanes = L::peers(address_of(warps_));
     const Sums sums = L::sum(lanes, rounded(size, alignment));
     const Wide shared = by_leader<L>(lanes, [&] {
       Warp& warp = warps_[L::warp()];
@@ -41,7 +41,7 @@ class Fdg : public Design {
   MAPSIM_DEVICE void free(Wide /*block*/) const {}
 
   MAPSIM_DEVICE void end_warp() const {
-    if (L::warp() >= count_ || !leads<L>(L::peers(0))) return;
+    if (L::warp() >= count_ || !leads<L>(L::peers(address_of(warps_)))) return;
     Warp& warp = warps_[L::warp()];
     L::store(&warp.left, 0);
     for (Wide block = L::exchange(&warp.chain, 0); block != 0;) {

@@ -31,10 +31,11 @@ class Gallatin : public Design {
     const Word kind = doubling_class(size, 16);
     if (kind >= class_count) {
       Wide block = 0;
-      in_turn<L>(L::peers(0), [&](Wide /*baton*/) { return block = take_large(size); });
+      in_turn<L>(L::peers(address_of(lock_)), [&](Wide /*baton*/) { return block = take_large(size); });
       return block;
     }
-    const Wide slice = share_out<L>(L::peers(kind), [&](Word wanted) { return take_slices(kind, wanted); });
+    const Wide slice =
+        share_out<L>(L::peers(address_of(classes_ + kind)), [&](Word wanted) { return take_slices(kind, wanted); });
     return slice != none ? address(slice / slices(), kind) + (slice % slices() << (4 + kind)) : 0;
   }
 
@@ -44,7 +45,7 @@ class Gallatin : public Design {
     const Word kind = kind_in(L::load(&segment.use));
     if (kind >= class_count) return give_segments(index, L::load(&segment.run));
     const Wide block = (slice - start_) % segment_size_ / (slices() << (4 + kind));
-    const Lanes lanes = L::peers(index * most_blocks + block);
+    const Lanes lanes = L::peers(address_of(segment.freed + block));
     if (!leads<L>(lanes) || L::add(segment.freed + block, count_bits(lanes)) + count_bits(lanes) != slices()) return;
     L::store(segment.freed + block, 0);
     clear_bit<L>(segment.bits, block);

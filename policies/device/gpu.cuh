@@ -85,6 +85,14 @@ struct Gpu {
     return __shfl_sync(lanes, value, from);
   }
   __device__ static Sums sum(Lanes lanes, Wide amount) {
+    if (lanes == all_lanes) {
+      Wide through = amount;
+      for (Word gap = 1; gap < warp_size; gap *= 2) {
+        const Wide lower = __shfl_up_sync(lanes, through, gap);
+        if (lane() >= gap) through += lower;
+      }
+      return {through - amount, __shfl_sync(lanes, through, warp_size - 1)};
+    }
     Sums sums{0, 0};
     for (Lanes rest = lanes; rest != 0; rest &= rest - 1) {
       if (lowest_bit(rest) == lane()) sums.before = sums.total;
@@ -115,7 +123,12 @@ class GpuHeap {
     must(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device), "cudaDeviceGetAttribute");
     heap_.multiprocessors = multiprocessors;
     const Wide own = bytes - M::Kind::cuda_bytes(bytes);
-    if (own != bytes) must(cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes - own), "cudaDeviceSetLimit");
+    if (own != bytes) {
+      std::size_t granted = 0;
+      must(cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes - own), "cudaDeviceSetLimit");
+      must(cudaDeviceGetLimit(&granted, cudaLimitMallocHeapSize), "cudaDeviceGetLimit");
+      if (granted < (bytes - own) / 2) throw std::runtime_error{"CUDA's heap: out of memory"};
+    }
     if (own == 0) return;
     void* memory = nullptr;
     must(cudaMalloc(&memory, own), "cudaMalloc");

@@ -33,7 +33,8 @@ class Halloc : public Design {
     if (size > size_of(class_count - 1)) return cuda_.malloc(size);
     Word kind = 2 * doubling_class(size, 16);
     if (kind != 0 && size <= size_of(kind - 1)) --kind;
-    const Wide ticket = share_out<L>(L::peers(kind), [&](Word wanted) { return reserve(kind, wanted); });
+    const Wide ticket =
+        share_out<L>(L::peers(address_of(classes_ + kind)), [&](Word wanted) { return reserve(kind, wanted); });
     if (ticket == none) return 0;
     const Wide slab = ticket >> 32U;
     const Wide count = narrow(ticket);
@@ -48,7 +49,7 @@ class Halloc : public Design {
     if (slab >= slabs_) return cuda_.free(block);
     const Word kind = kind_in(L::load(&states_[slab].use));
     clear_bit<L>(bits_ + slab * slab_words(), (block - start_) % slab_size_ / size_of(kind));
-    const Lanes lanes = L::peers(slab);
+    const Lanes lanes = L::peers(address_of(states_ + slab));
     if (leads<L>(lanes)) L::add(&states_[slab].use, -Wide{count_bits(lanes)});
   }
 

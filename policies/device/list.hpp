@@ -38,7 +38,7 @@ class List : public Design {
 
   template <class Work>
   MAPSIM_DEVICE void locked(Work work) const {
-    in_turn<L>(L::peers(0), [&](Wide baton) {
+    in_turn<L>(L::peers(address_of(lock_)), [&](Wide baton) {
       lock<L>(lock_);
       work();
       unlock<L>(lock_);

@@ -10,8 +10,9 @@
 //   wait(word, seen)          returns once the word may differ from `seen`
 //   wait_turn(word, seen)     the same, where only one of those who wait can profit, as at a lock
 //   lane  warp  sm  slot      who calls: `warp` counts through the grid, `slot` within the multiprocessor
-//   peers(key)                the lanes that are here together with the same key; at least the caller
-//   sum(lanes, amount)        all of `lanes` must call these two
+//   peers(key)                the lanes that are here together with the same key; at least the caller. The key is the
+//                             address of the state that they would share, as lanes may use different heaps
+//   sum(lanes, amount)        all of `lanes` must call these two from one line, with the same `lanes`
 //   broadcast(lanes, value, from)
 #pragma once
 
@@ -25,9 +26,9 @@ constexpr Wide most_heap = bit(35);
 /// The memory to manage. It holds all of a manager's state too, and zeros are the state of an empty heap, so that
 /// nothing has to be set up and the simulator commits only the pages that a manager touches.
 struct Heap {
-  Wide start = 0;  ///< A multiple of 256.
-  Wide bytes = 0;  ///< From `least_heap` to `most_heap`.
-  Word multiprocessors = 1;
+  Wide start = 0;            ///< A multiple of 256.
+  Wide bytes = 0;            ///< From `least_heap` to `most_heap`.
+  Word multiprocessors = 1;  ///< For designs that keep a part for each.
 
   /// Cuts an array off the front.
   template <class T>
@@ -70,7 +71,8 @@ class Manager {
   using Layer = L;
   using Kind = Chosen<L>;
 
-  /// On the host or the device. The heap must be all zeros.
+  /// On the host or the device. The heap must be all zeros. On a GPU, its `Kind::cuda_bytes` need not be there, and
+  /// CUDA's own heap should have that size.
   MAPSIM_ANYWHERE static Manager init(const Heap& heap) { return Manager{heap}; }
 
   /// Aligned to `Kind::alignment`. Null for 0 bytes, and when there is no room.

@@ -25,7 +25,8 @@ class OuroborosChunks : public OuroborosHeap<L> {
     if (size > Base::chunk_size) return this->take_large(size);
     const Word kind = doubling_class(size, 16);
     Wide place = none;
-    const Wide ticket = share_out<L>(L::peers(kind), [&](Word wanted) { return reserve(kind, wanted, place); });
+    const Wide ticket = share_out<L>(L::peers(address_of(&this->queue(kind))),
+                                     [&](Word wanted) { return reserve(kind, wanted, place); });
     if (ticket == none) return 0;
     const Wide chunk = ticket >> 16U;
     return this->page_at(chunk, kind, claim_bit<L>(this->header(chunk).bits, Base::pages_of(kind), ticket % bit(16)));
@@ -36,7 +37,7 @@ class OuroborosChunks : public OuroborosHeap<L> {
     if (chunk == none) return this->give_large(block);
     const Word kind = kind_in(L::load(state(chunk)));
     clear_bit<L>(this->header(chunk).bits, (block - this->page_at(chunk, kind, 0)) >> (4 + kind));
-    const Lanes lanes = L::peers(chunk);
+    const Lanes lanes = L::peers(address_of(state(chunk)));
     if (leads<L>(lanes)) give(chunk, count_bits(lanes));
   }
 

@@ -24,11 +24,17 @@ class OuroborosPages : public OuroborosHeap<L> {
     if (size > Base::chunk_size) return this->take_large(size);
     const Word kind = doubling_class(size, 16);
     auto& queue = this->queue(kind);
-    const Wide ticket = share_out<L>(L::peers(kind), [&](Word wanted) {
+    Wide ticket = share_out<L>(L::peers(address_of(&queue)), [&](Word wanted) {
       const Word got = take_up_to<L>(&queue.count, wanted);
       return got != 0 ? Grant{L::add(&queue.front, got), got} : Grant{fresh + L::add(&queue.fresh, wanted), wanted};
     });
-    if (ticket >= fresh) return fresh_page(kind, ticket - fresh);
+    if (ticket >= fresh) {
+      if (const Wide page = fresh_page(kind, ticket - fresh)) return page;
+      bool has_page = false;
+      in_turn<L>(L::peers(address_of(&queue)), [&](Wide had) { return has_page = had != 0 && reserve_surely(kind); });
+      if (!has_page) return 0;
+      ticket = L::add(&queue.front, 1);
+    }
     const Word entry = take_when_filled<L>(slot(kind, ticket));
     if (entry % 2 != 0) put(slot(kind, ticket), L::load(page_in(entry)));
     return address_of(page_in(entry));
@@ -38,7 +44,7 @@ class OuroborosPages : public OuroborosHeap<L> {
     const Wide chunk = this->chunk_of(block);
     if (chunk == none) return this->give_large(block);
     const Word kind = narrow(L::load(&this->header(chunk).state));
-    const Lanes lanes = L::peers(kind);
+    const Lanes lanes = L::peers(address_of(&this->queue(kind)));
     const Wide first = by_leader<L>(lanes, [&] { return L::add(&this->queue(kind).back, count_bits(lanes)); });
     put(slot(kind, first + rank_in<L>(lanes)), narrow((block - this->start()) / 8));
     if (leads<L>(lanes)) L::add(&this->queue(kind).count, count_bits(lanes));
@@ -67,6 +73,17 @@ class OuroborosPages : public OuroborosHeap<L> {
         entry = next;
       }
       entry = chain;
+    }
+  }
+
+  /// The semaphore can hide pages for a moment, so before a null the queue's ends must agree that it is empty.
+  [[nodiscard]] MAPSIM_DEVICE bool reserve_surely(Word kind) const {
+    auto& queue = this->queue(kind);
+    for (;;) {
+      const Word seen = L::load(&queue.count);
+      if (static_cast<std::int32_t>(seen) > 0 && L::swap_if(&queue.count, seen, seen - 1) == seen) return true;
+      const Wide front = L::load(&queue.front);
+      if (front == L::load(&queue.back)) return false;
     }
   }
 

@@ -22,7 +22,7 @@ class RegEffVariant : public Design {
   static constexpr bool walks = true;
 
   MAPSIM_ANYWHERE explicit RegEffVariant(Heap heap)
-      : trees_{is_per_sm ? narrow(lesser(heap.multiprocessors, heap.bytes / 4096)) : 1},
+      : trees_{is_per_sm ? narrow(lesser(greater(heap.multiprocessors, 1), heap.bytes / 4096)) : 1},
         cursors_{heap.cut<Cursor>(trees_)},
         tree_units_{narrow((heap.bytes / unit - 1) / trees_)},
         start_{heap.start} {
@@ -31,10 +31,11 @@ class RegEffVariant : public Design {
 
   [[nodiscard]] MAPSIM_DEVICE Wide malloc(Wide size) const {
     const Word need = narrow(units(size + header, unit));
+    if (need > greater(bit(levels_ - 1), tree_units_ - (levels_ << (levels_ - 1)))) return 0;  // No chunk ever fits.
     const Word tree = L::sm() % trees_;
     Wide block = 0;
     // The baton is the place, below the least need for which the warp has found no chunk.
-    in_turn<L>(L::peers(0), [&](Wide baton) {
+    in_turn<L>(L::peers(address_of(cursors_)), [&](Wide baton) {
       const Wide refused = baton >> 32U;
       if (need >= refused) return baton;
       const Wide start = baton != none ? narrow(baton) : (tree * tree_units_ + L::load(&cursors_[tree].offset)) % end();

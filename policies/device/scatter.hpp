@@ -33,7 +33,7 @@ class Scatter : public Design {
 
   [[nodiscard]] MAPSIM_DEVICE Wide malloc(Wide size) const {
     size = rounded(size, alignment);
-    const Lanes lanes = L::peers(size < merged_below ? 0 : size < page_size ? 1 : 2);
+    const Lanes lanes = L::peers(start_ + (size < merged_below ? 0 : size < page_size ? 1 : 2));
     if (size >= page_size) return take_run(lanes, units(size, page_size));
     if (size >= merged_below || count_bits(lanes) == 1) return take_chunk(size);
     const Sums sums = L::sum(lanes, size);

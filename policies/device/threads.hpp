@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "basics.hpp"
@@ -14,7 +15,7 @@ struct Threads {
   /// A thread may change these for itself.
   struct Self {
     Word warp;
-    Word yields = 0;  ///< So often it gives way before an operation, one in eight, so that few cores race too.
+    Word naps = 0;  ///< So often it sleeps before an operation, one in 32, so that few cores race too.
     Word random = 0;
   };
 
@@ -55,7 +56,9 @@ struct Threads {
   }
   template <class T>
   static void wait(T* word, Same<T> seen) {
-    while (load(word) == seen) std::this_thread::yield();
+    for (int polls = 0; load(word) == seen; ++polls) {
+      if (polls >= 1000) nap();
+    }
   }
   template <class T>
   static void wait_turn(T* word, Same<T> seen) {
@@ -71,11 +74,14 @@ struct Threads {
   static Wide broadcast(Lanes /*lanes*/, Wide value, Word /*from*/) { return value; }
 
  private:
+  /// On a busy machine, a yield would give the core away for much longer.
+  static void nap() { std::this_thread::sleep_for(std::chrono::microseconds{1}); }
+
   template <class T>
   static T* ready(T* word) {
-    if (Self& me = self(); me.yields != 0 && (me.random = me.random * 69069 + 1) >> 29U == 0) {
-      --me.yields;
-      std::this_thread::yield();
+    if (Self& me = self(); me.naps != 0 && (me.random = me.random * 69069 + 1) >> 27U == 0) {
+      --me.naps;
+      nap();
     }
     return word;
   }

@@ -43,13 +43,11 @@ MAPSIM_DEVICE Wide by_leader(Lanes lanes, Work work) {
 /// Each of `lanes` calls `work`, from the lowest up, with what the one before it returned; the first with `none`.
 template <class L, class Work>
 MAPSIM_DEVICE void in_turn(Lanes lanes, Work work) {
-  const Word me = L::lane();
-  const Wide below = lanes & low_bits(me);
-  const Wide above = lanes & ~low_bits(me + 1);
-  Wide baton = none;
-  if (below != 0) baton = L::broadcast(narrow(bit(highest_bit(below)) | bit(me)), 0, highest_bit(below));
-  baton = work(baton);
-  if (above != 0) L::broadcast(narrow(bit(lowest_bit(above)) | bit(me)), baton, me);
+  for (Wide baton = none;; lanes &= lanes - 1) {
+    const bool is_mine = leads<L>(lanes);
+    baton = L::broadcast(lanes, is_mine ? work(baton) : 0, lowest_bit(lanes));
+    if (is_mine) return;
+  }
 }
 
 /// `count` numbers in a row, below 2^58.
@@ -73,7 +71,8 @@ MAPSIM_DEVICE Wide share_out(Lanes lanes, Take take) {
   }
 }
 
-/// Takes up to `wanted` from a counting semaphore without waiting, and says how many.
+/// Takes up to `wanted` from a counting semaphore without waiting, and says how many. It takes too many and gives
+/// the rest back, so others may find it empty meanwhile.
 template <class L>
 MAPSIM_DEVICE Word take_up_to(Word* semaphore, Word wanted) {
   const auto had = static_cast<std::int32_t>(L::add(semaphore, -wanted));

@@ -25,7 +25,7 @@ class XMalloc : public Design {
 
   [[nodiscard]] MAPSIM_DEVICE Wide malloc(Wide size) const {
     if (size >= merged_below) return take(size);
-    const Lanes lanes = L::peers(0);
+    const Lanes lanes = L::peers(address_of(classes_));
     const Sums sums = L::sum(lanes, rounded(size + 4, 8));
     const Wide shared = by_leader<L>(lanes, [&] {
       const Wide taken = take(sums.total + 4);

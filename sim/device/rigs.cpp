@@ -89,7 +89,7 @@ class ThreadRig final : public HostRig {
     std::vector<std::jthread> threads;
     for (std::size_t first = 0; first < count_; ++first) {
       threads.emplace_back([&, first, seed = ++interleaving_.seed] {
-        device::Threads::self() = {0, interleaving_.is_wild ? 2000U : 0, device::narrow(seed * 2654435761U)};
+        device::Threads::self() = {0, interleaving_.is_wild ? 40U : 0, device::narrow(seed * 2654435761U)};
         for (std::size_t index = first; index < count; index += count_) work(index);
       });
     }

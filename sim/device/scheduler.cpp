@@ -264,24 +264,25 @@ Lanes Scheduler::peers(std::uint64_t site, std::uint64_t key) {
 }
 
 /// Whether the caller is the last of `lanes` to come. The others are then ready.
-bool Scheduler::all_meet(Lanes lanes, std::uint64_t value) {
+bool Scheduler::all_meet(std::uint64_t site, Lanes lanes, std::uint64_t value) {
   WarpLanes& all = *warp_->lanes;
   all[lane_].value = value;
+  all[lane_].other = site;
   all[lane_].with = lanes;
   warp_->meeting |= only(lane_);
   if ((warp_->meeting & lanes) != lanes) return false;
   for (Lanes rest = lanes; rest != 0; rest &= rest - 1) {
-    if (all[lowest_bit(rest)].with != lanes) return false;
+    if (all[lowest_bit(rest)].with != lanes || all[lowest_bit(rest)].other != site) return false;
   }
   warp_->meeting &= ~lanes;
   warp_->ready |= lanes;
   return true;
 }
 
-device::Sums Scheduler::sum(Lanes lanes, std::uint64_t amount) {
+device::Sums Scheduler::sum(std::uint64_t site, Lanes lanes, std::uint64_t amount) {
   WarpLanes& all = *warp_->lanes;
   const Lane& mine = all[lane_];
-  if (all_meet(lanes, amount)) {
+  if (all_meet(site, lanes, amount)) {
     std::uint64_t total = 0;
     for (Lanes rest = lanes; rest != 0; rest &= rest - 1) total += std::exchange(all[lowest_bit(rest)].value, total);
     for (Lanes rest = lanes; rest != 0; rest &= rest - 1) all[lowest_bit(rest)].other = total;
@@ -290,10 +291,10 @@ device::Sums Scheduler::sum(Lanes lanes, std::uint64_t amount) {
   return {mine.value, mine.other};
 }
 
-std::uint64_t Scheduler::broadcast(Lanes lanes, std::uint64_t value, std::uint32_t from) {
+std::uint64_t Scheduler::broadcast(std::uint64_t site, Lanes lanes, std::uint64_t value, std::uint32_t from) {
   WarpLanes& all = *warp_->lanes;
   const Lane& mine = all[lane_];
-  if (all_meet(lanes, value)) {
+  if (all_meet(site, lanes, value)) {
     for (Lanes rest = lanes; rest != 0; rest &= rest - 1) all[lowest_bit(rest)].value = all[from].value;
   }
   yield();

@@ -47,8 +47,8 @@ class Scheduler {
   /// For a word that holds `seen`.
   void sleep(const void* word, std::uint64_t seen, bool takes_turns);
   device::Lanes peers(std::uint64_t site, std::uint64_t key);
-  device::Sums sum(device::Lanes lanes, std::uint64_t amount);
-  std::uint64_t broadcast(device::Lanes lanes, std::uint64_t value, std::uint32_t from);
+  device::Sums sum(std::uint64_t site, device::Lanes lanes, std::uint64_t amount);
+  std::uint64_t broadcast(std::uint64_t site, device::Lanes lanes, std::uint64_t value, std::uint32_t from);
   [[nodiscard]] std::uint32_t lane() const { return lane_; }
   [[nodiscard]] std::uint32_t warp() const { return warp_->index; }
   [[nodiscard]] std::uint32_t sm() const { return warp_->sm; }
@@ -60,7 +60,7 @@ class Scheduler {
   struct Lane {
     Context context = nullptr;
     std::uint64_t value = 0;  ///< What it brings to a meeting, and then takes from it.
-    std::uint64_t other = 0;  ///< The site of `peers`, or the total of `sum`.
+    std::uint64_t other = 0;  ///< The site of the meeting, and then the total of `sum`.
     device::Lanes with = 0;
   };
   using WarpLanes = std::array<Lane, device::warp_size>;
@@ -107,7 +107,7 @@ class Scheduler {
   bool next_lane();
   Context context_of_lane();
   void yield();
-  bool all_meet(device::Lanes lanes, std::uint64_t value);
+  bool all_meet(std::uint64_t site, device::Lanes lanes, std::uint64_t value);
   void wake(const void* word);
 
   static constinit thread_local Scheduler* running_;

@@ -60,14 +60,21 @@ struct Simulated {
   static device::Word sm() { return Scheduler::running().sm(); }
   static device::Word slot() { return Scheduler::running().slot(); }
 
-  /// Lanes are together if they reach the same line in the same step.
+  // Lanes meet only on the same line, as CUDA demands. They are peers if they reach it in the same step.
   static device::Lanes peers(device::Wide key, const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) {
-    return Scheduler::running().peers(device::address_of(file) << 16U | line, key);
+    return Scheduler::running().peers(site(file, line), key);
   }
-  static device::Sums sum(device::Lanes lanes, device::Wide amount) { return Scheduler::running().sum(lanes, amount); }
-  static device::Wide broadcast(device::Lanes lanes, device::Wide value, device::Word from) {
-    return Scheduler::running().broadcast(lanes, value, from);
+  static device::Sums sum(device::Lanes lanes, device::Wide amount, const char* file = __builtin_FILE(),
+                          unsigned line = __builtin_LINE()) {
+    return Scheduler::running().sum(site(file, line), lanes, amount);
   }
+  static device::Wide broadcast(device::Lanes lanes, device::Wide value, device::Word from,
+                                const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) {
+    return Scheduler::running().broadcast(site(file, line), lanes, value, from);
+  }
+
+ private:
+  static std::uint64_t site(const char* file, unsigned line) { return device::address_of(file) << 16U | line; }
 };
 
 }  // namespace mapsim::warps

@@ -51,9 +51,9 @@ class LayoutTest(CommandTest):
             ("fdg", 48, 5 * 32 * 48 / (4 * 2208)),
             ("xmalloc", 48, 16 * 32 * 48 / (15 * 2208)),
         ):
-            row = self.row(manager, "out-of-memory", size, 320, "--heap", "8MiB")
+            row = self.row(manager, "out-of-memory", size, 320, "--heap", "32MiB")
             self.assertTrue(0.95 * share <= row["utilisation"] <= share, (manager, size, share, row["utilisation"]))
-            self.assertEqual(row["utilisation"], row["allocations"] * size / (8 * MIB))
+            self.assertEqual(row["utilisation"], row["allocations"] * size / (32 * MIB))
             self.assertEqual((row["rounds"], row["failed"] > 0), (row["allocations"] // 320, True))
 
     def test_published_rounds_until_full(self) -> None:

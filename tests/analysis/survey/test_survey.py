@@ -72,6 +72,15 @@ class SurveyTest(CommandTest):
         self.assertEqual((row["finished"], row["failed"], row["rounds"]), (False, 0, 0))
         self.assertRegex(self.mapsim(*stopped).stdout, r"list +>\d(?s:.*)--limit")
 
+    def test_a_failure_in_any_round_shows(self) -> None:
+        """The heap holds 255 blocks, beside the offset."""
+        row = self.one("--test", "thread", "--threads", 100, "--size", 4096, "--heap", "1MiB")
+        self.assertEqual((row["allocations"], row["failed"]), (55, 45))
+
+    def test_a_request_above_every_chunk_is_refused_at_once(self) -> None:
+        [row] = self.json("survey", "--manager", "reg-eff", "--test", "thread", "--threads", 1, "--size", "64MiB")
+        self.assertEqual((row["failed"], row["atomics"]), (1, 0))
+
     def test_on_cpu_threads(self) -> None:
         row = self.one("--test", "coalescing", "--threads", 100, "--size", 4, "--on", "cpu", "--jobs", 3)
         self.assertEqual((row["span"], row["atomics"], row["machine"]), (99 * 16 + 4, None, "3 threads"))
@@ -84,7 +93,10 @@ class SurveyTest(CommandTest):
         table = list(csv.reader(io.StringIO(text)))
         self.assertEqual(table[0], list(rows[0]))
         by_semicolons = "".join(";".join(cell.replace(".", ",") for cell in line[::-1]) + "\r\n" for line in table)
-        for saved in (text.replace("true", "TRUE").encode("utf-16"), by_semicolons.encode("utf-8-sig")):
+        for saved in (
+            text.replace("true", "TRUE").replace("sim", "Sim").encode("utf-16"),
+            by_semicolons.encode("utf-8-sig"),
+        ):
             self.assertEqual(self.drawn(self.write("saved.csv", saved)), rows)
         self.assertEqual(len(self.drawn(self.write("joined.csv", text + text))), 8)
         page = ("-o", self.folder / "page.html")
@@ -99,6 +111,7 @@ class SurveyTest(CommandTest):
             self.assertEqual(self.one("--test", "warp", "--size", "1 KiB", "--threads", typed)["threads"], 1000)
         rows = self.json("survey", "--manager", "bump", "--test", "thread", "--threads", 1, "--size", "16,256, 4k,16")
         self.assertEqual([row["size"] for row in rows], [16, 256, 4096])
+        self.assertIn("two sizes", self.mapsim(*FEW, "--test", "warp", "--size", "16,384").stderr)
 
     def test_bad_input(self) -> None:
         graph = self.write("g.txt", "0 1\n1 x\n")

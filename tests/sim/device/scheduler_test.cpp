@@ -55,6 +55,14 @@ TEST_CASE("lanes on another line, or a step behind, are no peers") {
   CHECK(seen == std::array<device::Lanes, 4>{1, 6, 6, 8});
 }
 
+TEST_CASE("lanes that shuffle on different lines never meet, as on a GPU they need not") {
+  const auto thread = [](std::uint64_t lane) {
+    if (lane == 0) L::broadcast(3, 1, 0);
+    if (lane == 1) L::broadcast(3, 0, 0);
+  };
+  CHECK(launch(2, thread).end == KernelRun::End::stuck);
+}
+
 TEST_CASE("a seed decides the interleaving, and a lock holds under each") {
   const auto order_with = [](std::uint64_t seed, bool is_wild) {
     device::Word lock = 0;

@@ -27,7 +27,7 @@ function surveyTable(rows, measure) {
     const text = measure.format(row[measure.key]);
     const failed = row.test !== "out-of-memory" && row.failed > 0;
     return [
-      row.place === 1 ? el("strong", { title: "ranked first" }, `◆ ${text}`) : text,
+      row.place === 1 && row.finished && !failed ? el("strong", { title: "ranked first" }, `◆ ${text}`) : text,
       meter(length(row[measure.key])),
       !row.finished && alarm("stopped"),
       failed && alarm(`${formatCount(row.failed)} failed`),
