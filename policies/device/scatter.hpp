@@ -3,9 +3,9 @@
 // page or more takes a lock, and a run of pages from the heap's end.
 //
 // Departures: a page's bits lie beside the pages in one level, not inside them in two. Its size and count share a word.
-// A region that is given up also sets a bit, so a search skips 64 of them with one load. A search wraps within its
-// access block before it tries the next. Any free in a full page opens its region again. A heap under 64 MiB is
-// one access block.
+// Only a search of a whole region counts against it. A region that is given up also sets a bit, so a search skips 64 of
+// them with one load. A search wraps within its access block before it tries the next. Any free in a full page opens
+// its region again. A heap under 64 MiB is one access block.
 #pragma once
 
 #include "bitmaps.hpp"
@@ -93,10 +93,12 @@ class Scatter : public Design {
       region = region / 64 * 64 + (open != 0 ? lowest_bit(open) : 64);
       page = greater(page, region * region_pages);
       if (open == 0 || page >= end) continue;
+      const bool is_whole = page % region_pages == 0;
       const Word misses = L::load(misses_ + region);
       for (; page < (region + 1) * region_pages; ++page) {
         if (const Wide chunk = try_page(page, size)) return chunk;
       }
+      if (!is_whole) continue;
       // Threads that searched it at the same time count once.
       if (L::swap_if(misses_ + region, misses, misses + 1) == misses && misses + 1 >= most_misses)
         L::fetch_or(closed_ + region / 64, bit(region % 64));
