@@ -129,10 +129,12 @@ void write_results(Output& output, std::span<const Json> rows) {
 
 bool is_results_file(const std::string& path) { return csv::has_header(path, csv::survey_columns()); }
 
+std::vector<Json> read_results(Input& input) { return with_places(input.read_whole(rows_in)); }
+
 std::vector<Json> read_results(const std::string& path) {
   return at_place(printable(path), [&] {
     Input input = open_input(path);
-    return with_places(input.read_whole(rows_in));
+    return read_results(input);
   });
 }
 

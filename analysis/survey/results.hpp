@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/json.hpp"
+#include "traces/io/input.hpp"
 #include "traces/io/output.hpp"
 
 namespace mapsim::survey {
@@ -21,5 +22,6 @@ void write_results(Output& output, std::span<const Json> rows);
 bool is_results_file(const std::string& path);
 /// With their places. Throws InputError, with the file and the line.
 std::vector<Json> read_results(const std::string& path);
+std::vector<Json> read_results(Input& input);
 
 }  // namespace mapsim::survey

@@ -1,5 +1,4 @@
-// The baseline: one offset that only grows. No manager can be faster, or pack tighter. This is Reg-Eff's variant A
-// (Vinkler and Havran, 2014).
+// The baseline: one offset that only grows. This is Reg-Eff's variant A (Vinkler and Havran, 2014).
 //
 // Departure: lanes add their sizes up first, and one of them moves the offset, as nvcc arranges for the original.
 #pragma once

@@ -1,6 +1,6 @@
-// ScatterAlloc (Steinberger et al., 2012): a hash of size, multiprocessor and warp scatters threads over pages of 4
-// KiB, so that few meet. A page keeps the chunk size of its first request. Lanes with small requests share one chunk. A
-// page or more takes a lock, and a run of pages from the heap's end.
+// ScatterAlloc (Steinberger et al., 2012): a hash of size, multiprocessor and warp scatters threads over pages of
+// 4 KiB, so that few meet. A page keeps the chunk size of its first request. Lanes with small requests share one chunk.
+// A page or more takes a lock, and a run of pages from the heap's end.
 //
 // Departures: a page's bits lie beside the pages in one level, not inside them in two. Its size and count share a word.
 // Only a search of a whole region counts against it. A region that is given up also sets a bit, so a search skips 64 of

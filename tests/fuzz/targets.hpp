@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "analysis/plan/verify.hpp"
+#include "analysis/survey/results.hpp"
 #include "analysis/sweep/league.hpp"
 #include "analysis/sweep/results.hpp"
 #include "analysis/validate.hpp"
@@ -21,9 +22,9 @@
 
 namespace mapsim::test {
 
-inline constexpr std::array<std::string_view, 14> fuzz_targets{
-    "profile",  "execution-trace", "rmm", "nsight",  "edge-list", "matrix-market", "csv",
-    "snapshot", "mtrace",          "raw", "machine", "accesses",  "results",       "lifetimes"};
+inline constexpr std::array<std::string_view, 15> fuzz_targets{
+    "profile", "execution-trace", "rmm",      "nsight",  "edge-list", "matrix-market", "csv", "snapshot", "mtrace",
+    "raw",     "machine",         "accesses", "results", "lifetimes", "survey"};
 
 class Fuzzed {
  public:
@@ -33,6 +34,8 @@ class Fuzzed {
   bool run(std::string_view bytes) const try {
     if (target_ == "results") {
       use_results(bytes);
+    } else if (target_ == "survey") {
+      use_survey(bytes);
     } else if (target_ == "lifetimes") {
       use_lifetimes(bytes);
     } else {
@@ -111,6 +114,18 @@ class Fuzzed {
     for (const Json& row : rows) stored += header.line_of(row);
     if (rows_in(stored).size() != rows.size()) throw std::logic_error{"rows were lost in storing them again"};
     sweep::standings_of(rows, {.baseline = "tlsf"});
+  }
+
+  static void use_survey(std::string_view bytes) {
+    const auto rows_in = [](std::string_view text) {
+      Input input = input_of(text);
+      return survey::read_results(input);
+    };
+    const std::vector<Json> rows = rows_in(bytes);
+    Output stored;
+    survey::write_results(stored, rows);
+    if (rows_in(std::move(stored).bytes()).size() != rows.size())
+      throw std::logic_error{"rows were lost in storing them again"};
   }
 
   static void use_lifetimes(std::string_view bytes) {
