@@ -18,8 +18,10 @@ from typing import Any, NamedTuple
 
 from bench.measuring import answer
 from bench.pages import markdown, with_parts
-from capture.gpu_check.correlation import rank_correlation
 from tests.support.harness import ROOT
+
+sys.path.append(str(ROOT / "capture/gpu_check"))  # Its files are scripts, since a pack copies them.
+from correlation import rank_correlation
 
 PAGE = ROOT / "docs/managers.md"
 MANAGERS = {

@@ -17,8 +17,9 @@ namespace {
 using contract::Breach;
 using device::Errand;
 
-// Ten times what the slowest design needs for a kernel here.
-constexpr std::uint64_t most_operations = 50'000'000;
+// About ten times what the slowest design needs for a kernel here.
+constexpr std::uint64_t most_operations = 4'000'000;
+constexpr std::uint64_t most_operations_walking = 50'000'000;
 
 /// One heap. After a breach it runs nothing more.
 class Trial {
@@ -26,7 +27,7 @@ class Trial {
   Trial(const warps::NamedManager& manager, const Venue& venue, Bytes heap, std::uint64_t seed)
       : manager_{manager}, rig_{venue.rig(manager, heap, {seed, seed % 4 != 0})}, player_{*rig_, manager.reuse} {
     player_.kernel.marks = true;
-    player_.pace.limit = most_operations;
+    player_.pace.limit = manager.walks ? most_operations_walking : most_operations;
   }
 
   /// Keeps what the threads held before. Returns how many got a block.

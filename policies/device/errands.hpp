@@ -30,8 +30,20 @@ struct Tally {
   Word spoiled = 0;  ///< Blocks that did not hold their marks, and lanes that got another block than their warp.
 };
 
-MAPSIM_ANYWHERE inline unsigned char mark_at(Wide block, Wide size, Wide offset) {
-  return static_cast<unsigned char>(((block + size) * 0x9e3779b97f4a7c15U >> 56U) + offset);
+/// Writes a block's marks, or says whether it holds them. Every design aligns to 8 B or more.
+MAPSIM_DEVICE inline bool marks_hold(Wide block, Wide size, bool writes) {
+  bool hold = true;
+  const Wide mark = (block + size) * 0x9e3779b97f4a7c15U;
+  Wide* const words = pointer_to<Wide>(block);
+  for (Wide at = 0; at < size / 8; ++at) {
+    if (writes) words[at] = mark + at;
+    if (!writes && words[at] != mark + at) hold = false;
+  }
+  for (Wide at = size / 8 * 8; at < size; ++at) {
+    if (writes) pointer_to(block)[at] = static_cast<char>(mark >> 56U);
+    if (pointer_to(block)[at] != static_cast<char>(mark >> 56U)) hold = false;
+  }
+  return hold;
 }
 
 /// `tally` is in memory that the layer can reach.
@@ -54,11 +66,8 @@ MAPSIM_DEVICE void run_errand(const M& manager, const Kernel& kernel, Errand& er
     return;
   }
   if (kernel.marks) {
-    for (Wide at = 0; at < size; ++at) pointer_to<unsigned char>(block)[at] = mark_at(block, size, at);
-    bool is_whole = true;
-    for (Wide at = 0; at < errand.held; ++at)
-      is_whole &= pointer_to<unsigned char>(errand.block)[at] == mark_at(errand.block, errand.held, at);
-    if (!is_whole) L::add(&tally->spoiled, 1);
+    marks_hold(block, size, true);
+    if (!marks_hold(errand.block, errand.held, false)) L::add(&tally->spoiled, 1);
   }
   manager.free(pointer_to(errand.block));
   errand.block = block;

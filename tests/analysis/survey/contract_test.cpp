@@ -47,7 +47,8 @@ struct Faulty {
 template <Fault fault>
 std::string rule_broken() {
   using M = device::Manager<Faulty<fault>::template Design, warps::Simulated>;
-  const warps::NamedManager manager{{{}, 16, device::Reuse::after_free, true, warps::install<M>, nullptr}, "faulty"};
+  const warps::NamedManager manager{
+      {{}, 16, device::Reuse::after_free, fault != Fault::spins, warps::install<M>, nullptr}, "faulty"};
   survey::Venue venue = survey::contract_simulator();
   if (fault == Fault::overruns) {  // It is told of less heap than there is, so that it harms nothing.
     struct Smaller : Rig {

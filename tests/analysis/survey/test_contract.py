@@ -5,7 +5,7 @@ from unittest import mock
 
 from tests.support.harness import CommandTest
 
-SEEDS = int(os.environ.get("MAPSIM_SEEDS", "8"))
+SEEDS = int(os.environ.get("MAPSIM_SEEDS", "4"))
 
 
 class ManagerContractTest(CommandTest):

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from bench.managers import FILLS, MANAGERS
-from capture.gpu_check.correlation import rank_correlation
+from bench.managers import FILLS, MANAGERS, rank_correlation
 from tests.support.harness import MIB, CommandTest
 
 
