@@ -21,7 +21,7 @@ from bench.pages import markdown, with_parts
 from tests.support.harness import ROOT
 
 sys.path.append(str(ROOT / "capture/gpu_check"))  # Its files are scripts, since a pack copies them.
-from correlation import rank_correlation
+from correlation import rank_correlation as rank_correlation
 
 PAGE = ROOT / "docs/managers.md"
 MANAGERS = {
@@ -38,7 +38,6 @@ MANAGERS = {
 ROUNDS = 7
 FEWER_ROUNDS = {"reg-eff cf": 1, "chunks": 3}  # Each takes up to half a minute.
 GRID = "a triangulated grid"
-_ = None
 
 
 class Test(NamedTuple):
@@ -67,9 +66,9 @@ def rounds(size: int, *published: float | None) -> Test:
 
 TIMES = [
     allocate("100,000 × 16 B", "thread", 100_000, 16, 24.8, 0.54, 0.011, 0.013, 0.017, 1.57, 266, 4.4, 0.007),
-    allocate("100,000 × 256 B", "thread", 100_000, 256, 132, _, 0.022, 0.35, 0.018, 11.1, 249, 4.4, 0.007),
-    allocate("100,000 × 1024 B", "thread", 100_000, 1024, 3960, _, 0.044, 2.43, 0.018, 47.1, 254, 665, 0.007),
-    allocate("100,000 × 4096 B", "thread", 100_000, 4096, 44.8, _, 1540, 43.3, 0.018, 168, 351, 2470, 0.007),
+    allocate("100,000 × 256 B", "thread", 100_000, 256, 132, None, 0.022, 0.35, 0.018, 11.1, 249, 4.4, 0.007),
+    allocate("100,000 × 1024 B", "thread", 100_000, 1024, 3960, None, 0.044, 2.43, 0.018, 47.1, 254, 665, 0.007),
+    allocate("100,000 × 4096 B", "thread", 100_000, 4096, 44.8, None, 1540, 43.3, 0.018, 168, 351, 2470, 0.007),
     Test(
         "free 100,000 × 16 B",
         flags("thread", 100_000, 16),
@@ -81,21 +80,21 @@ TIMES = [
     allocate("10,000 × 4–8192 B", "mixed", 10_000, 8192, 10.8, 4, 13.1, 2.01, 0.028, 5.02, 5.7, 135, 0.005),
     allocate("2^10 × 64 B", "thread", 1 << 10, 64, 0.28, 0.009, 0.006, 0.005, 0.005, 0.038, 0.48, 0.11, 0.005),
     allocate("2^20 × 64 B", "thread", 1 << 20, 64, 786, 3.65, 57.5, 3.02, 0.22, 38.3, 4710, 546, 0.038),
-    work(64, _, 7.97, 0.14, 1.16, 2.79, 17, 7090, 800, 0.052),
-    work(4096, 27900, _, 1370, 192, 3.74, 927, _, _, 0.053),
+    work(64, None, 7.97, 0.14, 1.16, 2.79, 17, 7090, 800, 0.052),
+    work(4096, 27900, None, 1370, 192, 3.74, 927, None, None, 0.053),
     # The artefact times 100 launches of this kernel together.
     Test(
         "write 2^20 × 4–64 B",
         flags("coalescing", 1 << 20, 64),
         "seconds",
-        (33, 22.7, 22.8, 30.8, 41.1, _, _, 32, _),
+        (33, 22.7, 22.8, 30.8, 41.1, None, None, 32, None),
         1e5,
     ),
     Test(
         "build a graph of 2^20",
         ("--test", "graph", "--graph", GRID),
         "malloc_seconds",
-        (786, _, 0.33, 1.19, 1.41, 16.8, _, 149, _),
+        (786, None, 0.33, 1.19, 1.41, 16.8, None, 149, None),
     ),
 ]
 # XMalloc's published rounds above 16 B do not follow from its layout. They are shown, and not judged.
@@ -109,7 +108,7 @@ SPAN = Test(
     "span of 100,000 × 64 B, MB",
     flags("fragmentation", 100_000, 64),
     "span",
-    (8590, _, 1019, 275, 6.5, 6.5, _, _, 6.4),
+    (8590, None, 1019, 275, 6.5, 6.5, None, None, 6.4),
     1e-6,
 )
 # The slower figure over the faster, each as its place in TIMES and its manager.

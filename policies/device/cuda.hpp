@@ -93,9 +93,9 @@ class Cuda : public Design {
     if (refused != 0 && length >= refused) return none;
     const Word zone = L::add(&state_->zone, 1) % zones;
     Wide first = find_run<L>(taken_, count_, zone_start(zone) + L::load(state_->cursors + zone), length);
-    if (first != none) {
-      L::store(state_->cursors + zone, narrow(first + length - zone_start(zone)));
-    } else if ((first = find_run<L>(taken_, count_, 0, length)) == none) {
+    if (first != none) L::store(state_->cursors + zone, narrow(first + length - zone_start(zone)));
+    if (first == none) first = find_run<L>(taken_, count_, 0, length);
+    if (first == none) {
       L::store(&state_->refused, narrow(length));
       return none;
     }

@@ -126,7 +126,8 @@ class Gallatin : public Design {
     Wide index = none;
     for (bool is_full = false; index == none && (index = enter_roomy(kind)) == none;) {
       one_for_all<L>(&classes_[kind].gate, [&] {
-        if ((index = enter_roomy(kind)) != none) return;
+        index = enter_roomy(kind);
+        if (index != none) return;
         index = take_segments(1);
         is_full = index == none;
         if (is_full) return;

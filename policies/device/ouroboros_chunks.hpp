@@ -122,7 +122,8 @@ class OuroborosChunks : public OuroborosHeap<L> {
   [[nodiscard]] MAPSIM_DEVICE Grant grow(Word kind, Word wanted) const {
     Wide chunk = this->new_chunk();
     if (chunk != none) L::store(state(chunk), all_free(kind));
-    if (chunk == none && (chunk = convert(kind)) == none) return {};
+    if (chunk == none) chunk = convert(kind);
+    if (chunk == none) return {};
     const Grant grant = reserve_in(chunk, kind, wanted);
     let_go(chunk);
     return grant;
@@ -144,7 +145,9 @@ class OuroborosChunks : public OuroborosHeap<L> {
         L::wait(slot(kind, place), entry);
       } else {
         one_for_all<L>(&queue.count, [&] {
-          if (L::load(&queue.back) != place || (grant = grow(kind, wanted)).count != 0) return;
+          if (L::load(&queue.back) != place) return;
+          grant = grow(kind, wanted);
+          if (grant.count != 0) return;
           ++refusals;
           place = none;  // A page may have been freed behind the walk.
         });

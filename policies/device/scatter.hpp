@@ -73,7 +73,8 @@ class Scatter : public Design {
 
   [[nodiscard]] MAPSIM_DEVICE Wide try_page(Wide page, Wide size) const {
     Wide entry = L::load(entries_ + page);
-    if (entry == 0 && (entry = L::swap_if(entries_ + page, 0, size << 32U)) == 0) entry = size << 32U;
+    if (entry == 0) entry = L::swap_if(entries_ + page, 0, size << 32U);
+    if (entry == 0) entry = size << 32U;
     const Wide chunk = entry >> 32U;
     if (chunk < size || chunk > 2 * size || chunk == page_size) return 0;
     const Wide chunks = page_size / chunk;

@@ -79,7 +79,10 @@ struct Threads {
 
   template <class T>
   static T* ready(T* word) {
-    if (Self& me = self(); me.naps != 0 && (me.random = me.random * 69069 + 1) >> 27U == 0) {
+    Self& me = self();
+    if (me.naps == 0) return word;
+    me.random = me.random * 69069 + 1;
+    if (me.random >> 27U == 0) {
       --me.naps;
       nap();
     }

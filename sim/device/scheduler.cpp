@@ -243,7 +243,8 @@ void Scheduler::wake(const void* word) {
     Sleeper& first = sleepers.queue.front();
     Warp& warp = *first.warp;
     const Lanes woken = sleepers.take_turns ? only(lowest_bit(first.lanes)) : first.lanes;
-    if ((first.lanes &= ~woken) == 0) sleepers.queue.pop_front();
+    first.lanes &= ~woken;
+    if (first.lanes == 0) sleepers.queue.pop_front();
     (&warp == warp_ ? warp.later : warp.ready) |= woken;
     if (&warp == warp_) continue;
     warp.clock = std::max(warp.clock, step_end_);

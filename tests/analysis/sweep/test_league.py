@@ -5,6 +5,7 @@ import unittest
 from bench import guidelines
 from bench.guidelines import Advice, Claim, Study
 from bench.league import PAGE, current_page
+from bench.pages import markdown
 from tests.support.harness import CommandTest, needs_corpus
 
 
@@ -32,7 +33,7 @@ class GuidelinesTest(CommandTest):
         with self.assertRaises(SystemExit) as stop:
             guidelines.update(page, [study])
         self.assertEqual(str(stop.exception).splitlines()[1:], ["  Trial: It is faster.", "  Scans: It is faster."])
-        self.assertIn(guidelines.markdown(table), page.read_text(encoding="utf-8"))
+        self.assertIn(markdown(table), page.read_text(encoding="utf-8"))
         self.assertNotIn("## Allocators", page.read_text(encoding="utf-8"))
         with self.assertRaises(LookupError):
             runs.of("no such policy")
