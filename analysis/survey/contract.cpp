@@ -63,7 +63,8 @@ class Trial {
     kernel();
     expect(round.end != KernelRun::End::stopped, "livelock", "a kernel of a few hundred threads does not end");
     expect(round.end != KernelRun::End::stuck, "deadlock", "every thread that is left waits");
-    judge_blocks();
+    // A fill keeps all its blocks, so its last kernel, which gets none, can judge for those before it.
+    if (kept_.size() < 1000 || round.allocations == 0) judge_blocks();
     expect(round.spoiled == 0, "spoiled", "a block did not keep its bytes, or a warp's lanes got different blocks");
     return breach ? 0 : round.allocations;
   }
