@@ -14,11 +14,17 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MAPSIM_BUILD", ROOT / "build"))
 COMMAND = BUILD / "mapsim"
+FAULTS = ROOT / "tests/faults"
 MIB = 1 << 20
+GIB = 1 << 30
 CAPTURES = [*ROOT.glob("tests/analysis/recordings/torch-*.mtrace"), *ROOT.glob("traces/suite/recordings/*.mtrace")]
 
 CORPUS = Path(os.environ.get("MAPSIM_CORPUS", ""))
 needs_corpus = unittest.skipUnless(os.environ.get("MAPSIM_CORPUS"), "MAPSIM_CORPUS is not set: no real recordings")
+RECORDINGS = Path(os.environ.get("MAPSIM_RECORDINGS", ""))
+needs_recordings = unittest.skipUnless(
+    os.environ.get("MAPSIM_RECORDINGS"), "MAPSIM_RECORDINGS is not set: no further real recordings"
+)
 needs_oracle = unittest.skipUnless(os.environ.get("MAPSIM_ORACLE"), "MAPSIM_ORACLE is not set: no real allocator")
 
 
