@@ -150,6 +150,7 @@ class Cutter {
 
   Recording cut_recording(const Recording& whole) {
     Recording part{.allocator = whole.allocator,
+                   .asked_settings = whole.asked_settings,
                    .start = renumbered(first_layout(whole)),
                    .addresses = std::vector<VirtualAddress>(trace_.buffers.size()),
                    .segment_events = renumbered(whole.segment_events),

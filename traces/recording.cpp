@@ -83,6 +83,7 @@ void check(const Recording& recording, const Trace& trace, const Symbols& symbol
     reserved = change.applied_to(reserved);
     require(is_placed(change) && change.action <= SegmentAction::unmap && reserved <= max_size * 2, "segment events");
   }
+  require(in_order(recording.switches), "changes of settings");
   require(in_order(recording.failures), "failures");
   for (const Failure& failure : recording.failures) {
     require(failure.event < trace.events.size() && trace.events[failure.event].op == Op::attempt &&

@@ -63,8 +63,17 @@ struct PagingEvent {
   std::uint64_t amount = 0;  ///< Bytes, or groups of faults.
 };
 
+/// The program turned expandable segments on or off in mid-run. The new value holds from `event` on.
+struct SettingSwitch {
+  std::uint32_t event = 0;
+  bool expandable = false;
+};
+
 struct Recording {
-  std::string allocator;  ///< A SPEC.
+  std::string allocator;  ///< A SPEC, with the settings that were in effect at the start.
+  /// The SPEC that the file's settings state, before the history overrules them. Empty if the file has none.
+  std::string asked_settings;
+  std::vector<SettingSwitch> switches;  ///< By event.
   Layout start;           ///< It may lack blocks if there are contradictions.
   std::optional<Layout> end;
   std::vector<VirtualAddress> addresses;      ///< By buffer; 0 for one that got no memory.

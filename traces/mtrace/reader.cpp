@@ -43,6 +43,7 @@ class RunReader {
     run_.rank = std::max(header_.rank_plus_one, 0) - 1;
     recording_.at_driver_level = header_.at_driver_level;
     recording_.is_approximate = header_.is_approximate;
+    recording_.asked_settings = header_.asked_settings;
     run_.device = header_.device;
     run_.gpu = header_.gpu;
     run_.trace.live_at_start = header_.live_at_start;
@@ -84,7 +85,8 @@ class RunReader {
              take(tag::annotations, trace.annotations) || take(tag::start_segments, recording_.start) ||
              take(tag::end_segments, end_) || take(tag::segment_events, recording_.segment_events) ||
              take(tag::samples, recording_.samples) || take(tag::paging, recording_.paging) ||
-             take(tag::failures, recording_.failures) || take(tag::contradictions, recording_.contradictions);
+             take(tag::failures, recording_.failures) || take(tag::contradictions, recording_.contradictions) ||
+             take(tag::switches, recording_.switches);
     }
     if (trace.events.size() > header_.events || trace.buffers.size() > header_.buffers) corrupt("a block comes twice");
     return true;
@@ -116,6 +118,7 @@ class RunReader {
     });
     const auto comes_later = [&](const auto& item) { return item.event >= trace.events.size(); };
     std::erase_if(recording_.segment_events, comes_later);
+    std::erase_if(recording_.switches, comes_later);
     std::erase_if(recording_.failures, comes_later);
     std::erase_if(recording_.contradictions, comes_later);
     header_.has_end = false;

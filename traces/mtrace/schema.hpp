@@ -27,6 +27,7 @@ struct RunHeader {
   bool is_approximate = false;
   std::string allocator;
   std::string gpu;
+  std::string asked_settings;
 };
 
 /// A block of a layout, as a row.
@@ -48,6 +49,7 @@ inline constexpr std::string_view start_blocks = "SBLK";
 inline constexpr std::string_view end_segments = "ESEG";
 inline constexpr std::string_view end_blocks = "EBLK";
 inline constexpr std::string_view segment_events = "SEVT";
+inline constexpr std::string_view switches = "SWCH";
 inline constexpr std::string_view failures = "FAIL";
 inline constexpr std::string_view contradictions = "DOUB";
 inline constexpr std::string_view samples = "FREE";
@@ -90,6 +92,7 @@ void columns(Table& table, std::span<Row> rows) {
     plain("is_approximate", &R::is_approximate);
     plain("allocator", &R::allocator);
     plain("gpu", &R::gpu);
+    plain("asked_settings", &R::asked_settings);
   } else if constexpr (std::is_same_v<R, StreamInfo>) {
     plain("handle", &R::handle);
     plain("name", &R::name);
@@ -131,6 +134,9 @@ void columns(Table& table, std::span<Row> rows) {
     delta("address", &R::address);
     plain("size", &R::size);
     delta("time", &R::time);
+  } else if constexpr (std::is_same_v<R, SettingSwitch>) {
+    delta("event", &R::event);
+    plain("expandable", &R::expandable);
   } else if constexpr (std::is_same_v<R, Failure>) {
     delta("event", &R::event);
     plain("device_free", &R::device_free);

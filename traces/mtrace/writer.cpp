@@ -99,7 +99,8 @@ void write_run(Output& output, const Run& run) {
                          .at_driver_level = recording.at_driver_level,
                          .is_approximate = recording.is_approximate,
                          .allocator = run.recording ? recording.allocator : run.presumed_allocator,
-                         .gpu = run.gpu};
+                         .gpu = run.gpu,
+                         .asked_settings = recording.asked_settings};
   write_table(output, tag::run, std::vector{header});
   write_table(output, tag::notes, run.notes);
   write_table(output, tag::streams, trace.streams);
@@ -108,6 +109,7 @@ void write_run(Output& output, const Run& run) {
   write_layout(output, tag::start_segments, tag::start_blocks, recording.start);
   if (recording.end) write_layout(output, tag::end_segments, tag::end_blocks, *recording.end);
   write_table(output, tag::segment_events, recording.segment_events);
+  write_table(output, tag::switches, recording.switches);
   write_table(output, tag::failures, recording.failures);
   write_table(output, tag::contradictions, recording.contradictions);
   write_table(output, tag::samples, recording.samples);

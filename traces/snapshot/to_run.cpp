@@ -251,6 +251,7 @@ Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols)
   Trace& trace = run.trace;
   Recording& recording = run.recording.emplace();
   recording.allocator = recorded_allocator(device, settings).text();
+  if (settings) recording.asked_settings = settings->text();
   trace.buffers.reserve(lifetimes.size());
   const std::vector<std::uint32_t> buffer_of = Splitter{device, lifetimes, trace, recording}.run();
   for (LayoutSegment& segment : states.end) {
