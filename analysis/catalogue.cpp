@@ -27,11 +27,10 @@ std::vector<CatalogueItem> registered() {
 
 std::vector<CatalogueItem> preset_machines() {
   std::vector<CatalogueItem> items;
-  for (const std::string& name : preset_names()) {
-    const Machine machine = load_machine(name);
+  for (const Machine& machine : presets()) {
     const auto measured = std::ranges::count(machine.figures, Figure::Standing::measured, &Figure::standing);
-    CatalogueItem item{
-        {name, machine.summary, fmt::format("{} of its {} figures are measured", measured, machine.figures.size())}};
+    CatalogueItem item{{machine.name, machine.summary,
+                        fmt::format("{} of its {} figures are measured", measured, machine.figures.size())}};
     for (const Figure& figure : machine.figures)
       item.parameters.push_back({figure.key,
                                  (figure.standing == Figure::Standing::measured  ? "measured: "

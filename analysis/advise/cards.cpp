@@ -1,10 +1,11 @@
 #include "analysis/advise/cards.hpp"
 
 #include <algorithm>
-#include <set>
 
+#include "analysis/summary.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "models/machine/card_table.hpp"
 #include "models/machine/load.hpp"
 #include "models/machine/routes.hpp"
 
@@ -21,12 +22,10 @@ Card card_of(const Machine& machine) {
 const std::vector<Card>& preset_cards() {
   static const std::vector<Card> cards = [] {
     std::vector<std::pair<Card, double>> priced;
-    std::set<std::string> models;
-    for (const std::string& name : preset_names()) {  // A plain machine sorts before those that extend it.
-      if (name == "titan-v") continue;                // It is there to repeat published results, not to be advised.
-      const Machine machine = load_machine(name);
-      const Processor& gpu = machine.processors[machine.gpus().front()];
-      if (models.insert(gpu.model).second) priced.emplace_back(card_of(machine), gpu.price);
+    const std::vector<std::string> names = card_names();
+    for (const Machine& machine : presets()) {
+      if (std::ranges::count(names, machine.name) != 0)
+        priced.emplace_back(card_of(machine), machine.processors[machine.gpus().front()].price);
     }
     std::ranges::stable_sort(priced, {}, [](const auto& card) { return std::pair{card.first.memory, card.second}; });
     std::vector<Card> sorted(priced.size());
@@ -34,6 +33,11 @@ const std::vector<Card>& preset_cards() {
     return sorted;
   }();
   return cards;
+}
+
+Card with_seen_context(Card card, const Run& run) {
+  card.context = std::max(card.context, unseen_memory(run).value_or(0_B));
+  return card;
 }
 
 }  // namespace mapsim

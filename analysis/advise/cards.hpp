@@ -9,6 +9,7 @@
 namespace mapsim {
 
 struct Machine;
+struct Run;
 
 struct Card {
   std::string name;
@@ -22,7 +23,10 @@ struct Card {
 /// Of its first GPU. Throws InputError if it has none.
 Card card_of(const Machine& machine);
 
-/// One for each model of GPU among the presets: the smallest first, then the cheapest.
+/// Those of the table of cards: the smallest first, then the cheapest.
 const std::vector<Card>& preset_cards();
+
+/// With what the context, and any other process, took of the recorded card, if a capture saw more there.
+Card with_seen_context(Card card, const Run& run);
 
 }  // namespace mapsim

@@ -1,5 +1,7 @@
 #include "analysis/sweep/axes.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <set>
 
@@ -60,8 +62,9 @@ std::string machine_key(const std::string& key) { return key.starts_with("machin
 
 /// Whether it has the node or link that a key such as `memory.cxl.latency` names.
 bool has_part(const Machine& machine, const std::string& key) {
-  const std::string part = key.substr(0, key.find('.', key.find('.') + 1)) + '.';
-  return std::ranges::any_of(machine.figures, [&](const Figure& figure) { return figure.key.starts_with(part); });
+  const std::string pattern = key.substr(0, key.find('.', key.find('.') + 1)) + ".*";
+  return std::ranges::any_of(
+      machine.figures, [&](const Figure& figure) { return fnmatch(pattern.c_str(), figure.key.c_str(), 0) == 0; });
 }
 
 template <class T>

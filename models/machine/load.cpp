@@ -8,6 +8,8 @@
 #include "core/fail.hpp"
 #include "core/suggestion.hpp"
 #include "core/text.hpp"
+#include "models/machine/card_table.hpp"
+#include "models/machine/changes.hpp"
 #include "models/machine/quantities.hpp"
 #include "models/machine/routes.hpp"
 #include "models/machine/sheet.hpp"
@@ -79,6 +81,14 @@ class Keys {
       if (number < least || number > most || number != std::floor(number))
         fail("{} is out of range; give a whole number from {} to {}", in_quotes(text), least, most);
       field = static_cast<std::uint32_t>(number);
+    });
+    list(key);
+  }
+
+  void read(const std::string& key, bool& field) {
+    one(key, [&](const std::string& text) {
+      field = lower_case(text) == "true";
+      if (!field && lower_case(text) != "false") fail("{} is neither true nor false; give one", in_quotes(text));
     });
     list(key);
   }
@@ -175,6 +185,7 @@ class Builder {
     read_node(keys, processor);
     processor.is_gpu = !keys.is_of_kind("gpu", "cpu");
     keys.read("model", processor.model);
+    keys.read("forwards", processor.forwards);
     keys.read("flops", processor.flops, Quantity::flops, 1);
     keys.read("busy_power", processor.busy_watts, Quantity::power);
     keys.read("line", processor.line, 1_B);
@@ -319,27 +330,38 @@ bool has_word(const std::string& text, const std::string& word) {
   return at != std::string::npos && is_edge(at - 1) && is_edge(at + word.size());
 }
 
-}  // namespace
-
-Machine load_machine(const std::string& name, std::span<const std::string> changes) {
-  Sheet sheet = read_sheet(name);
-  for (const std::string& change : changes) sheet.set(change);
+Machine machine_of(Sheet sheet) {
   Machine machine = Builder{sheet}.run();
-  machine.name = name;
+  machine.name = std::move(sheet.name);
   machine.files = std::move(sheet.files);
   return machine;
 }
 
-const Machine* preset_for(const std::string& gpu) {
-  static const std::vector<Machine> presets = [] {
-    std::vector<Machine> all;
-    for (const std::string& name : preset_names()) all.push_back(load_machine(name));
-    return all;
+}  // namespace
+
+Machine load_machine(const std::string& name, std::span<const std::string> changes) {
+  Sheet sheet = read_sheet(name);
+  std::vector<std::string> notes = apply_changes(sheet, changes);
+  Machine machine = machine_of(std::move(sheet));
+  machine.notes = std::move(notes);
+  return machine;
+}
+
+const std::vector<Machine>& presets() {
+  static const std::vector<Machine> all = [] {
+    std::vector<Machine> machines;
+    for (const std::string& name : preset_names()) machines.push_back(machine_of(read_preset(name)));
+    return machines;
   }();
-  for (const Machine& preset : presets) {
-    if (has_word(gpu, preset.processors.front().model)) return &preset;
-  }
-  return nullptr;
+  return all;
+}
+
+const Machine* preset_for(const std::string& gpu) {
+  const std::optional<std::string> card = card_named(gpu);
+  const auto found = std::ranges::find_if(presets(), [&](const Machine& preset) {
+    return card ? preset.name == *card : has_word(gpu, preset.processors.front().model);
+  });
+  return found == presets().end() ? nullptr : &*found;
 }
 
 }  // namespace mapsim

@@ -9,12 +9,15 @@
 
 namespace mapsim {
 
-/// A preset, else a file. `changes` are like `memory.cxl.latency=400ns`. Throws InputError, with the file and the line.
+/// A preset, a file, or a card by any usual spelling. `changes` are like `memory.cxl.latency=400ns`. Throws InputError,
+/// with the file and the line.
 Machine load_machine(const std::string& name, std::span<const std::string> changes = {});
 
-std::vector<std::string> preset_names();
+/// By name.
+const std::vector<Machine>& presets();
 
-/// The first preset whose GPU's model is a word of `gpu`, as V100 is of `Tesla V100-SXM2-32GB`; or null.
+/// The card that `gpu` spells, else the first preset whose model is a word of it, as V100 is of `Tesla V100-DGXS`; or
+/// null.
 const Machine* preset_for(const std::string& gpu);
 
 }  // namespace mapsim

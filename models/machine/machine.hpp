@@ -34,7 +34,8 @@ struct Cores {
 };
 
 struct Processor : Node {
-  bool is_gpu = true;  ///< Only those run traces.
+  bool is_gpu = true;     ///< Only those run traces.
+  bool forwards = false;  ///< Whether others' traffic may pass through this GPU to what lies beyond it.
   std::string model;
   double flops = 0;              ///< Only its ratio to another machine's counts. 0 is unknown.
   double in_flight = boundless;  ///< The bytes that a kernel can be waiting for at once.
@@ -105,6 +106,7 @@ struct Machine {
   double price_per_joule = 0;
   std::vector<Figure> figures;
   std::vector<std::string> files;  ///< That it was read from.
+  std::vector<std::string> notes;  ///< About changes that may not do what was meant.
 
   [[nodiscard]] NodeId node_of_memory(std::size_t memory) const {
     return static_cast<NodeId>(processors.size() + memory);

@@ -13,6 +13,7 @@ namespace {
 double picoseconds(double seconds) { return std::round(seconds * 1e12); }
 
 struct Distance {
+  std::uint32_t barriers = 0;
   double picoseconds = 0;
   double slowness = 0;  // Of the narrowest lane.
   std::uint32_t hops = 0;
@@ -27,13 +28,22 @@ struct Arc {
 
 using Topology = boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property, Arc>;
 
-Topology topology_of(const Machine& machine) {
+bool is_barrier(const Machine& machine, NodeId node) {
+  return node < machine.processors.size() && machine.processors[node].is_gpu && !machine.processors[node].forwards;
+}
+
+NodeId start_of(const Machine& machine, Lane lane) {
+  const MachineLink& link = machine.links[lane / 2];
+  return lane % 2 == 0 ? link.first : link.second;
+}
+
+Topology topology_of(const Machine& machine, NodeId source) {
   Topology graph{machine.node_count()};
   for (Lane lane = 0; lane < 2 * machine.links.size(); ++lane) {
-    const MachineLink& link = machine.links[lane / 2];
-    const bool is_back = lane % 2 != 0;
-    boost::add_edge(is_back ? link.second : link.first, is_back ? link.first : link.second,
-                    Arc{lane, {picoseconds(link.latency), 1 / bandwidth_of(machine, lane), 1}}, graph);
+    const NodeId from = start_of(machine, lane);
+    const Distance length{from != source && is_barrier(machine, from) ? 1U : 0U,
+                          picoseconds(machine.links[lane / 2].latency), 1 / bandwidth_of(machine, lane), 1};
+    boost::add_edge(from, start_of(machine, opposite(lane)), Arc{lane, length}, graph);
   }
   return graph;
 }
@@ -46,12 +56,13 @@ double bandwidth_of(const Machine& machine, Lane lane) {
 }
 
 std::vector<std::optional<Path>> paths_from(const Machine& machine, NodeId source) {
-  const Topology graph = topology_of(machine);
-  const Distance far{boundless};
+  const Topology graph = topology_of(machine, source);
+  const Distance far{~std::uint32_t{0}, boundless};
   std::vector<Distance> distances(machine.node_count());
   std::vector<std::size_t> previous(machine.node_count());
   const auto extend = [](const Distance& a, const Distance& b) {
-    return Distance{a.picoseconds + b.picoseconds, std::max(a.slowness, b.slowness), a.hops + b.hops};
+    return Distance{a.barriers + b.barriers, a.picoseconds + b.picoseconds, std::max(a.slowness, b.slowness),
+                    a.hops + b.hops};
   };
   boost::dijkstra_shortest_paths_no_color_map(graph, source, previous.data(), distances.data(),
                                               boost::get(&Arc::length, graph), boost::get(boost::vertex_index, graph),
@@ -61,7 +72,7 @@ std::vector<std::optional<Path>> paths_from(const Machine& machine, NodeId sourc
   std::vector<std::optional<Path>> paths(machine.node_count());
   for (std::size_t target = 0; target < paths.size(); ++target) {
     if (distances[target] == far) continue;
-    Path path;
+    Path path{.barriers = distances[target].barriers};
     path.lanes.reserve(distances[target].hops);
     for (std::size_t at = target; at != source; at = previous[at]) {
       const Lane lane = graph[boost::edge(previous[at], at, graph).first].lane;
@@ -82,6 +93,9 @@ std::vector<Reach> memories_of(const Machine& machine, NodeId processor) {
     const Memory& memory = machine.memories[index];
     const std::optional<Path>& path = paths[machine.node_of_memory(index)];
     if (!path || memory.owner.value_or(processor) != processor) continue;
+    const NodeId beside = start_of(machine, path->lanes.back());
+    const std::uint32_t allowed = beside != processor && is_barrier(machine, beside) ? 1 : 0;
+    if (path->barriers > allowed && !memory.owner) continue;
     Reach reach{index, path->latency + memory.latency, std::min(memory.bandwidth * memory.ratio, memory.throughput)};
     for (const Lane lane : path->lanes)
       reach.bandwidth = std::min(reach.bandwidth, bandwidth_of(machine, opposite(lane)));

@@ -1,4 +1,5 @@
-// Shortest paths through a machine: the lowest latency, then the highest bandwidth, then the fewest links.
+// Shortest paths through a machine: the fewest GPUs that do not forward, then the lowest latency, then the highest
+// bandwidth, then the fewest links.
 #pragma once
 
 #include <optional>
@@ -18,9 +19,10 @@ struct Path {
   std::vector<Lane> lanes;
   double latency = 0;
   double bandwidth = boundless;
+  std::uint32_t barriers = 0;  ///< The GPUs on its way that do not forward.
 };
 
-/// From `source` to each node, if there is a way. A path may pass through any node.
+/// From `source` to each node, if there is a way.
 std::vector<std::optional<Path>> paths_from(const Machine& machine, NodeId source);
 
 /// A memory as one processor sees it. The figures are those of a read, with the memory's own.
@@ -30,7 +32,8 @@ struct Reach {
   double bandwidth = 0;
 };
 
-/// The memories that `processor` may use, nearest first: by latency, then bandwidth, then the file's order.
+/// The memories that `processor` may use, nearest first: by latency, then bandwidth, then the file's order. Behind a
+/// GPU that does not forward, it reaches only what is linked to that GPU itself, and what it owns.
 std::vector<Reach> memories_of(const Machine& machine, NodeId processor);
 
 /// Which of them holds pinned and host buffers: the nearest that is the host's, else the farthest.

@@ -9,7 +9,7 @@
 #include "core/fail.hpp"
 #include "core/suggestion.hpp"
 #include "core/text.hpp"
-#include "models/machine/load.hpp"
+#include "models/machine/card_table.hpp"
 #include "traces/io/lines.hpp"
 
 namespace mapsim {
@@ -59,6 +59,7 @@ class Layer {
     if (const auto* text = node.as_string()) return text->get();
     if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
     if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
+    if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
     throw PlacedError{place_of(node), "this takes a text in quotes, or a number"};
   }
 
@@ -164,23 +165,15 @@ class Layer {
   std::set<std::pair<std::string, std::vector<std::string>>> seen_;
 };
 
-/// `place` is where `name` was asked for.
-void add_layer(const std::string& name, const std::filesystem::path& folder, const std::string& place, Sheet& sheet) {
-  const auto presets = preset_files();
-  const auto preset = std::ranges::find(presets, lower_case(name), &EmbeddedFile::name);
-  const std::string path = preset != presets.end() ? name : (folder / name).string();
-  std::string text;
-  if (std::error_code ignored; preset != presets.end()) {
-    text = preset->bytes;
-  } else if (!std::filesystem::exists(path, ignored)) {
-    throw PlacedError{place, fmt::format("{} is no file and no preset{}; known presets: {}", in_quotes(name),
-                                         did_you_mean(name, preset_names()), joined(preset_names()))};
-  } else if (sheet.files.size() == most_files) {
-    throw PlacedError{place, fmt::format("more than {} files extend each other; is it a circle?", most_files)};
-  } else {
-    sheet.files.push_back(path);
-    text = at_place(printable(path), [&] { return text_of_file(path); });
-  }
+const EmbeddedFile* preset_file(const std::string& name) {
+  const auto found = std::ranges::find(preset_files(), lower_case(name), &EmbeddedFile::name);
+  return found == preset_files().end() ? nullptr : &*found;
+}
+
+std::string add_layer(const std::string& name, const std::filesystem::path& folder, const std::string& place,
+                      Sheet& sheet);
+
+void add_text(const std::string& path, std::string_view text, Sheet& sheet) {
   Layer layer{path, sheet};
   toml::table root = layer.parse(text);
   if (const toml::node* bases = root.get("extends")) {
@@ -190,47 +183,56 @@ void add_layer(const std::string& name, const std::filesystem::path& folder, con
   layer.merge(std::move(root));
 }
 
-}  // namespace
-
-void Sheet::set(std::string_view assignment) {
-  const auto equals = assignment.find('=');
-  if (equals == std::string_view::npos)
-    fail("{} sets nothing; write it as in memory.hbm.capacity=40GiB", in_quotes(assignment));
-  const std::string_view key = trim(assignment.substr(0, equals));
-  const Cell cell{{std::string{trim(assignment.substr(equals + 1))}}, printable(assignment)};
-  std::vector<std::string> parts;
-  std::vector<std::string> known;  // Those of the key's kind.
-  for (Section& section : std::span{sections}.subspan(1)) {
-    std::vector<std::string> names{section.name};
-    if (const auto ends = section.cells.find("between"); ends != section.cells.end())
-      names = {joined(ends->second.texts, "-"), ends->second.texts.back() + "-" + ends->second.texts.front()};
-    for (const std::string& name : names) {
-      const std::string prefix = fmt::format("{}.{}.", section.kind, name);
-      if (key.starts_with(prefix)) return void(section.cells[std::string{key.substr(prefix.size())}] = cell);
-    }
-    parts.push_back(section.kind + "." + section.name);
-    if (key.starts_with(section.kind + ".")) known.push_back(parts.back());
-  }
-  const std::string_view part = key.substr(0, key.find('.', key.find('.') + 1));
-  if (!known.empty() || (part != key && !did_you_mean(part, parts).empty())) {
-    fail("{} names no part of this machine{}; it has {}", in_quotes(key),
-         did_you_mean(part, known.empty() ? parts : known), printable(joined(known.empty() ? parts : known)));
-  }
-  sections.front().cells[std::string{key}] = cell;
+void add_preset(const std::string& name, Sheet& sheet) {
+  const EmbeddedFile* const file = preset_file(name);
+  add_text(name, file != nullptr ? std::string{file->bytes} : card_file(name), sheet);
 }
 
-std::vector<std::string> preset_names() {
-  std::vector<std::string> names;
-  for (const EmbeddedFile& preset : preset_files()) {
-    if (preset.name.find('/') == std::string_view::npos) names.emplace_back(preset.name);
+/// `place` is where `name` was asked for. Returns the name, or the preset's that it spells.
+std::string add_layer(const std::string& name, const std::filesystem::path& folder, const std::string& place,
+                      Sheet& sheet) {
+  if (preset_file(name) != nullptr) {
+    add_preset(name, sheet);
+    return name;
   }
-  std::ranges::sort(names);
-  return names;
+  const std::string path = (folder / name).string();
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  if (const auto card = card_named(name); card && (!exists(status) || is_directory(status))) {
+    add_preset(*card, sheet);
+    return *card;
+  }
+  if (!exists(status)) {
+    throw PlacedError{place, fmt::format("{} is no file and no preset{}; known presets: {}", in_quotes(name),
+                                         did_you_mean(name, preset_names()), joined(preset_names()))};
+  }
+  if (sheet.files.size() == most_files)
+    throw PlacedError{place, fmt::format("more than {} files extend each other; is it a circle?", most_files)};
+  sheet.files.push_back(path);
+  add_text(path, at_place(printable(path), [&] { return text_of_file(path); }), sheet);
+  return name;
+}
+
+}  // namespace
+
+std::vector<std::string> preset_names() {
+  const std::vector<std::string> cards = card_names();
+  std::set<std::string> names{cards.begin(), cards.end()};
+  for (const EmbeddedFile& preset : preset_files()) {
+    if (preset.name.find('/') == std::string_view::npos) names.emplace(preset.name);
+  }
+  return {names.begin(), names.end()};
 }
 
 Sheet read_sheet(const std::string& name) {
   Sheet sheet;
-  add_layer(name, {}, "machine", sheet);
+  sheet.name = add_layer(name, {}, "machine", sheet);
+  return sheet;
+}
+
+Sheet read_preset(const std::string& name) {
+  Sheet sheet{name};
+  add_preset(name, sheet);
   return sheet;
 }
 

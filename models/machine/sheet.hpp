@@ -4,7 +4,6 @@
 #include <map>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/embedded.hpp"
@@ -27,17 +26,20 @@ struct Section {
 };
 
 struct Sheet {
+  std::string name;                  ///< As it was given, or the preset's that this spells.
   std::vector<Section> sections{1};  ///< The top of the file comes first.
   std::vector<std::string> files;    ///< That were read.
-
-  /// `assignment` is like `memory.cxl.latency=400ns`. Throws InputError if it names no section.
-  void set(std::string_view assignment);
 };
 
 /// The files of presets/. Those whose names have a slash are only parts of others.
 std::span<const EmbeddedFile> preset_files();
 
-/// A preset, else a file. Throws InputError, with the file and the line.
+/// Those of presets/ and of the table of cards, in order.
+std::vector<std::string> preset_names();
+
+/// A file of presets/, else the user's file, else a card. Throws InputError, with the file and the line.
 Sheet read_sheet(const std::string& name);
+/// One of `preset_names`, whatever files there are.
+Sheet read_preset(const std::string& name);
 
 }  // namespace mapsim

@@ -19,7 +19,7 @@ latency = "0 ns"
 """
 SCAN = "gen:scan,size:3GB,passes:1"
 SECONDS = 500e-9 + 1e-3
-PRESETS = ["a100", "gh200", "h100", "h100-cxl", "h100-cxl-pool", "h200", "mi300x", "titan-v", "v100"]
+PRESETS = {"a100", "gh200", "h100", "h100-cxl", "h100-cxl-pool", "h200", "mi300x", "titan-v", "v100"}
 
 
 class FilesTest(MachineTest):
@@ -93,7 +93,8 @@ class FilesTest(MachineTest):
 
     def test_every_figure_of_a_preset_says_where_it_comes_from(self) -> None:
         machines = self.json("list", "machines")
-        self.assertEqual([machine["name"] for machine in machines], PRESETS)
+        self.assertLess(PRESETS, {machine["name"] for machine in machines})
+        self.assertEqual(len(machines), len(PRESETS) + 22)  # Those of the table of cards.
         for machine in machines:
             self.assertGreater(len(machine["parameters"]), 40)
             for figure in machine["parameters"]:
