@@ -26,6 +26,11 @@ std::optional<std::array<std::uint64_t, 5>> paging_totals(const Run& run) {
   return totals;
 }
 
+std::size_t kernels_with_accesses(const Trace& trace) {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      trace.kernels, [](const Kernel& kernel) { return kernel.work == Work::kernel && kernel.accesses != 0; }));
+}
+
 std::vector<std::string> missing_parts(const Run& run) {
   const Trace& trace = run.trace;
   std::vector<std::string> parts;
@@ -36,7 +41,7 @@ std::vector<std::string> missing_parts(const Run& run) {
   }
   if (trace.times.empty()) parts.emplace_back("times");
   if (trace.launches == 0) parts.emplace_back("kernels");
-  if (trace.accesses.empty()) parts.emplace_back("accesses");
+  if (trace.launches != 0 ? kernels_with_accesses(trace) == 0 : trace.accesses.empty()) parts.emplace_back("accesses");
   return parts;
 }
 

@@ -19,6 +19,9 @@ std::optional<Bytes> unseen_memory(const Run& run);
 /// By Paging: the bytes that migrated, and the faults. Nothing if none were recorded.
 std::optional<std::array<std::uint64_t, 5>> paging_totals(const Run& run);
 
+/// Of the kernels proper, without copies and fills.
+std::size_t kernels_with_accesses(const Trace& trace);
+
 /// The parts that a trace may have and this one has not, in words.
 std::vector<std::string> missing_parts(const Run& run);
 

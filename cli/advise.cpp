@@ -82,8 +82,9 @@ void print_needs(const Advice& advice, bool all) {
   Table table{"<" + std::string(head.size() - 1, '>')};
   table.add(head);
   const std::vector<std::size_t> notable = notable_needs(advice);
+  table.add(cells_of_need(advice, advice.advised));
   for (std::size_t i = 0; i < advice.needs.size(); ++i) {
-    if (all || std::ranges::binary_search(notable, i)) table.add(cells_of_need(advice, i));
+    if (i != advice.advised && (all || std::ranges::binary_search(notable, i))) table.add(cells_of_need(advice, i));
   }
   fmt::print("{}", table.text());
   if (!all) fmt::print("({} of {} settings; --all shows the rest)\n", notable.size(), advice.needs.size());
@@ -158,7 +159,8 @@ Exit advise_on_traces(const Arguments& arguments) {
     BatchRecording recording{batch, {}};
     for (const std::string& path : files_of_job(arguments.operands[recordings.size()])) {
       const TraceFile& file = files.emplace_back(load_trace(path, selection));
-      recording.ranks.push_back({path, &file, &select_run(file, path, selection.device)});
+      const Run& run = select_run(file, path, selection.device);
+      recording.ranks.push_back({path, &file, &run, std::make_shared<const Evidence>(evidence_of(run, file.symbols))});
     }
     recordings.push_back(std::move(recording));
   }

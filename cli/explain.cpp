@@ -149,17 +149,20 @@ Exit explain_trace(const Arguments& arguments) {
   const bool job = is_job(arguments.operands.front());
   const std::vector<std::string> paths = files_of_job(arguments.operands.front());
   std::vector<Explanation> ranks;
+  std::vector<RankOutcome> outcomes;
   for (const std::string& path : paths) {
     const TraceFile file = load_trace(path, selection);
     const Run& run = select_run(file, path, selection.device);
     ProgressBar bar{"replaying"};
     options.replay.progress = bar.progress();
-    ranks.push_back(at_place(printable(path), [&] { return explain(run, file.symbols, options); }));
+    ranks.push_back(
+        at_place(printable(path), [&] { return explain(run, file.symbols, evidence_of(run, file.symbols), options); }));
+    outcomes.push_back(ranks.back().outcome);
     if (file.runs.size() > 1 && !selection.device)
       ranks.back().notes.push_back(
           fmt::format("the file has {}; choose another with --device", counted(file.runs.size(), "device")));
   }
-  const std::size_t worst = worst_rank(ranks);
+  const std::size_t worst = worst_rank(outcomes);
   const Explanation& found = ranks[worst];
   if (arguments.has(json_flag)) {
     std::vector<Json::Members> records;

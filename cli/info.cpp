@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/summary.hpp"
+#include "analysis/worst_rank.hpp"
 #include "cli/common.hpp"
 #include "cli/table.hpp"
 #include "core/text.hpp"
@@ -26,6 +27,7 @@ Json::Members members_of(const Run& run) {
   const Trace& trace = run.trace;
   return {{"device", json_of_device(run.device)},
           {"process", run.process},
+          {"gpu", run.gpu.empty() ? Json() : Json(run.gpu)},
           {"events", trace.events.size()},
           {"allocations", trace.allocations},
           {"peak_requested", trace.peak_requested},
@@ -57,6 +59,7 @@ void print_heading(const std::string& path, const TraceFile& file, const Run& ch
   about.add({"trace", path});
   about.add({"format", file.format});
   if (chosen.recording) about.add({"recorded with", chosen.recording->allocator});
+  if (!chosen.gpu.empty()) about.add({"GPU", chosen.gpu});
   if (const auto unseen = unseen_memory(chosen))
     about.add({"context", format_size(*unseen) + ", with any other process"});
   if (const auto totals = paging_totals(chosen)) {
@@ -64,6 +67,10 @@ void print_heading(const std::string& path, const TraceFile& file, const Run& ch
     about.add({"unified memory", fmt::format("{} moved to the GPU, {} to the host, {} between GPUs; {}, {}",
                                              format_size({to_device}), format_size({to_host}), format_size({between}),
                                              counted(gpu_faults, "GPU fault"), counted(cpu_faults, "CPU fault"))});
+  }
+  if (const std::size_t blind = chosen.trace.launches - kernels_with_accesses(chosen.trace); blind != 0) {
+    about.add({"kernels", fmt::format("{} of {} have no accesses, so a machine gives only bounds on their time",
+                                      with_commas(blind), with_commas(chosen.trace.launches))});
   }
   if (const auto parts = missing_parts(chosen); !parts.empty()) about.add({"lacks", joined(parts)});
   fmt::print("{}\n", about.text());
@@ -85,7 +92,7 @@ Exit info(const Arguments& arguments) {
   table.add({job ? "trace, device" : "device", "events", "allocations", "live at start", "streams", "kernels",
              "peak requested", "peak reserved", "out of memory"});
   std::vector<Json::Members> ranks;
-  std::vector<std::pair<bool, Bytes>> needs;
+  std::vector<RankOutcome> outcomes;
   std::vector<std::string> notes;
   for (const std::string& path : files_of_job(arguments.operands.front())) {
     const TraceFile file = load_trace(path, selection);
@@ -102,10 +109,10 @@ Exit info(const Arguments& arguments) {
     for (const std::string& note : chosen.notes)
       notes.push_back(job ? fmt::format("{}: {}", file_name(path), note) : note);
     ranks.push_back(members_of(path, file, chosen));
-    needs.emplace_back(recorded_oom(chosen).has_value(), chosen.trace.peak_requested);
+    outcomes.push_back(
+        rank_outcome(chosen, recorded_oom(chosen), recorded_peak(chosen).value_or(chosen.trace.peak_requested)));
   }
-  const auto worst = static_cast<std::size_t>(std::ranges::max_element(needs) - needs.begin());
-  json ? print(json_of_operand(job, std::move(ranks), worst)) : fmt::print("{}", table.text());
+  json ? print(json_of_operand(job, std::move(ranks), worst_rank(outcomes))) : fmt::print("{}", table.text());
   print_notes(notes, json);
   return Exit::done;
 }

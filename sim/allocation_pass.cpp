@@ -181,6 +181,7 @@ class Pass {
     if (event.route == Route::allocator) {
       if (request.pool == Pool::ordinary) settle_all();
       block = allocator_->retry(request);
+      if (block) ++result_.retries;
     } else if (const auto segment = driver_.malloc(malloc_footprint(request.size))) {
       block = {segment->address, segment->size, static_cast<std::uint64_t>(segment->handle)};
     }

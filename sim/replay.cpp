@@ -88,6 +88,15 @@ Settings recorded_settings(const Run& run, std::vector<std::string>& notes) {
   return allocator_settings(spec);
 }
 
+std::vector<std::string> idle_settings(const Settings& allocator) {
+  if (allocator.spec().name != "torch") return {};
+  const auto share = [&](const char* key) { return std::get<double>(allocator.value(key)); };
+  if (share("garbage_collection_threshold") == 0 || share("per_process_memory_fraction") < 1) return {};
+  return {
+      "garbage_collection_threshold does nothing without a memory fraction below 1; if the job sets one in code, add "
+      "per_process_memory_fraction to the allocator's SPEC"};
+}
+
 std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator) {
   if (!run.recording || run.recording->failures.empty()) return std::nullopt;
   const Failure& failure = run.recording->failures.front();
@@ -126,6 +135,7 @@ Result replay(const Run& run, const ReplayOptions& options) {
                     with_commas(run.trace.live_at_start)));
   }
   note_capacity(run, options, result);
+  std::ranges::move(idle_settings(settings), std::back_inserter(notes));
   result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
   return result;
 }

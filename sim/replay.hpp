@@ -33,6 +33,9 @@ Settings allocator_settings(const Spec& spec);
 /// out, with a note.
 Settings recorded_settings(const Run& run, std::vector<std::string>& notes);
 
+/// A note for each key of `allocator` that does nothing without another.
+std::vector<std::string> idle_settings(const Settings& allocator);
+
 /// What was reserved at the first recorded out-of-memory, and what the driver had left then.
 std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator);
 

@@ -6,6 +6,8 @@
 #include "analysis/advise/candidates.hpp"
 #include "analysis/advise/failed_step.hpp"
 #include "analysis/advise/settings_search.hpp"
+#include "analysis/advise/worth.hpp"
+#include "analysis/worst_rank.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
@@ -15,6 +17,7 @@ namespace mapsim {
 namespace {
 
 constexpr std::uint64_t rank_effort = 4'000'000;  // In events replayed, for all ranks together.
+constexpr std::size_t cards_named = 3;
 
 class Adviser {
  public:
@@ -27,6 +30,9 @@ class Adviser {
 
   Advice run() && {
     std::vector<Spec> candidates = usual_candidates(baseline_, largest().trace);
+    const bool has_expandable =
+        std::ranges::none_of(ranks_, [](const JobRank& rank) { return lacks_expandable(*rank.evidence); });
+    if (!has_expandable) std::erase_if(candidates, has_expandable_segments);
     std::vector<Settings> asked_for;
     for (const Spec& spec : options_.candidates) {
       asked_for.push_back(allocator_settings(spec));
@@ -34,18 +40,22 @@ class Adviser {
     }
     find_capacities();
     search_settings(demand_, baseline_, candidates,
-                    {capacities_, options_.shortlists, options_.jobs, options_.progress}, advice_);
+                    {capacities_, options_.shortlists, options_.jobs, options_.progress, has_expandable}, advice_);
     for (Need& need : advice_.needs) {
       const Settings settings = allocator_settings(need.allocator);
       need.was_asked_for =
           std::ranges::any_of(asked_for, [&](const Settings& one) { return one.same_tuning(settings); });
     }
 
-    advice_.has_history = std::ranges::any_of(ranks_, has_history);
+    advice_.has_history = std::ranges::any_of(ranks_, [](const JobRank& rank) { return rank.evidence->has_history; });
     if (const Need& now = advice_.needs[advice_.baseline];
         !advice_.has_history && (capacities_.empty() || now.at_capacity)) {
       advice_.advised = advice_.baseline;
       if (now.is_stock_torch) advice_.torch = advice_.baseline;
+    }
+    if (!search_later_steps(has_expandable)) {
+      keep_unless_worth_a_change(advice_, !capacities_.empty());
+      weigh_flushes();
     }
 
     advice_.ranks.resize(ranks_.size());
@@ -56,8 +66,10 @@ class Adviser {
     advice_.worst = static_cast<std::size_t>(std::ranges::max_element(advice_.ranks, {}, need) - advice_.ranks.begin());
     find_first_failure();
     judge();
-    advice_.card = smallest_card(advice_.advised);
-    advice_.baseline_card = smallest_card(advice_.baseline);
+    advice_.cards =
+        smallest_cards(advice_.later ? advice_.later->advised : advice_.needs[advice_.advised], cards_named);
+    for (Card& card : smallest_cards(advice_.later ? advice_.later->baseline : advice_.needs[advice_.baseline], 1))
+      advice_.baseline_card = std::move(card);
     add_notes();
     return std::move(advice_);
   }
@@ -88,6 +100,51 @@ class Adviser {
 
   static Bytes recorded_peak(const Run& run) { return run.recording ? run.recording->peak_reserved() : 0_B; }
 
+  /// The steps after the first.
+  static const Run* later_run(const JobRank& rank) {
+    const std::optional<FirstStep>& first = rank.evidence->first_step;
+    return first && first->later ? first->later.get() : rank.run;
+  }
+
+  /// A setting that suits the first step may not suit the job, so the choice is made again on the later steps, if there
+  /// are any to estimate.
+  bool search_later_steps(bool has_expandable) {
+    std::vector<const Run*> runs(ranks_.size());
+    std::ranges::transform(ranks_, runs.begin(), later_run);
+    if (runs == demand_.runs) return false;
+    later_demand_.emplace(std::move(runs), demand_.costs);
+    Advice later;
+    search_settings(*later_demand_, baseline_, {advice_.needs[advice_.advised].allocator},
+                    {.capacities = capacities_, .jobs = options_.jobs, .has_expandable = has_expandable}, later);
+    const bool some_run = later.needs[later.advised].at_capacity.has_value();
+    keep_unless_worth_a_change(later, some_run);
+    const auto index_in = [](const Advice& advice, const Need& need) {
+      const auto is_it = [&](const Need& one) { return one.allocator.text() == need.allocator.text(); };
+      return static_cast<std::size_t>(std::ranges::find_if(advice.needs, is_it) - advice.needs.begin());
+    };
+    // If none gets the later steps through, one that gets the first through still stays.
+    const std::size_t winner = index_in(advice_, later.needs[later.advised]);
+    if (advice_.needs[winner].at_capacity || !advice_.needs[advice_.advised].at_capacity) advice_.advised = winner;
+    advice_.later = {later.needs[later.baseline], later.needs[index_in(later, advice_.needs[advice_.advised])]};
+    return true;
+  }
+
+  /// Without a capacity, the room is what the recording shows to have been there.
+  void weigh_flushes() {
+    if (!capacities_.empty()) {
+      return avoid_flushes(advice_, demand_, capacities_,
+                           advice_.needs[advice_.baseline].at_capacity.value_or(DriverBill{}).flushes);
+    }
+    if (options_.capacity || options_.allocator) return;
+    std::size_t flushes = 0;
+    Bytes room;
+    for (const JobRank& rank : ranks_) {
+      flushes = std::max(flushes, rank.evidence->flushes);
+      room = std::max(room, recorded_peak(*rank.run));
+    }
+    avoid_flushes(advice_, demand_, std::vector(ranks_.size(), room), flushes);
+  }
+
   /// What one rank needs alone.
   [[nodiscard]] std::optional<Bytes> own_need(const Demand& alone, const Need& job) const {
     if (ranks_.size() == 1 || !job.error.empty()) return job.min_capacity;
@@ -102,6 +159,7 @@ class Adviser {
     const Run& run = *ranks_[index].run;
     RankAdvice& rank = advice_.ranks[index];
     static_cast<TraceFacts&>(rank) = facts_of(ranks_[index].path, run, 0);
+    rank.evidence = ranks_[index].evidence;
     rank.peak_live = peak_live(run.trace);
 
     const Demand alone{{&run}, demand_.costs};
@@ -114,6 +172,11 @@ class Adviser {
     rank.best = own(advice_.best);
     rank.torch = own(advice_.torch);
     rank.advised = own(advice_.advised);
+    if (const Run* later = later_run(ranks_[index]); later != &run) {
+      const Bytes peak = present(rank.evidence->first_step).later_peak;
+      const std::optional<Bytes> need = own_need({{later}, demand_.costs}, present(advice_.later).advised);
+      rank.estimate = {1, peak - rank.peak_live, peak, std::max(need.value_or(peak), rank.advised.value_or(0_B))};
+    }
 
     if (!capacities_.empty()) {
       rank.capacity = capacities_[index];
@@ -129,11 +192,11 @@ class Adviser {
     // Some formats cannot mark a refusal. A trace that stops with the request that fails may have been cut there.
     const std::size_t event = refusal.value_or(rank.oom->event);
     rank.ends_at_failure = refusal ? ends_at(run.trace, event) : event + 1 == run.trace.events.size();
-    if (refusal || rank.ends_at_failure) add_estimate(ranks_[index], event, rank);
+    if (!rank.estimate && (refusal || rank.ends_at_failure)) add_estimate(ranks_[index], event, rank);
   }
 
   static void add_estimate(const JobRank& source, std::size_t failure, RankAdvice& rank) {
-    auto estimate = estimate_rest_of_step(source.run->trace, source.file->symbols, failure);
+    auto estimate = estimate_rest_of_step(source.run->trace, source.evidence->steps, failure);
     if (!estimate || !rank.advised) return;
     // The setting is taken to waste the same share as it has so far.
     estimate->peak_live = std::max(estimate->peak_live, rank.peak_live);
@@ -145,19 +208,13 @@ class Adviser {
     rank.estimate = estimate;
   }
 
-  /// A recorded failure comes before a simulated one. Then the clock decides, or without one the count of events.
   void find_first_failure() {
-    const bool are_timed = std::ranges::none_of(
-        demand_.runs, [](const Run* run) { return run->trace.times.size() != run->trace.events.size(); });
-    const auto moment = [&](std::size_t i) {
-      const RankAdvice& rank = advice_.ranks[i];
-      const std::uint64_t event = rank.oom.value_or(OutOfMemory{}).event;
-      const std::vector<std::int64_t>& times = demand_.runs[i]->trace.times;
-      return std::tuple{!rank.oom, !rank.was_refused, are_timed && event < times.size() ? times[event] : 0, event};
-    };
-    std::size_t first = 0;
-    for (std::size_t i = 1; i < ranks_.size(); ++i) first = moment(i) < moment(first) ? i : first;
-    if (advice_.ranks[first].oom) advice_.failed_first = first;
+    std::vector<RankOutcome> outcomes;
+    for (std::size_t i = 0; i < ranks_.size(); ++i) {
+      outcomes.push_back(rank_outcome(*demand_.runs[i], advice_.ranks[i].oom, {}));
+      outcomes.back().is_hypothetical = !advice_.ranks[i].was_refused;
+    }
+    if (const std::size_t first = worst_rank(outcomes); advice_.ranks[first].oom) advice_.failed_first = first;
   }
 
   void judge() {
@@ -189,15 +246,15 @@ class Adviser {
   }
 
   /// A card with more room than the smallest capacity may still fail, so each is replayed.
-  [[nodiscard]] std::optional<Card> smallest_card(std::size_t index) const {
-    const Need& need = advice_.needs[index];
+  [[nodiscard]] std::vector<Card> smallest_cards(const Need& need, std::size_t count) const {
     const Bytes least = need.min_capacity.value_or(unlimited);
-    CapacitySearch search{demand_, need.allocator};
+    CapacitySearch search{later_demand_ ? *later_demand_ : demand_, need.allocator};
+    std::vector<Card> cards;
     for (const Card& preset : preset_cards()) {
       const Card card = with_seen_context(preset, ranks_);
-      if (card.usable() >= least && search.attempt(card.usable()).runs) return card;
+      if (cards.size() < count && card.usable() >= least && search.attempt(card.usable()).runs) cards.push_back(card);
     }
-    return std::nullopt;
+    return cards;
   }
 
   void add_notes() {
@@ -205,6 +262,7 @@ class Adviser {
     const JobRank& worst = ranks_[advice_.worst];
     const Trace& trace = worst.run->trace;
     notes.insert(notes.begin(), worst.run->notes.begin(), worst.run->notes.end());
+    std::ranges::move(idle_settings(baseline_), std::back_inserter(notes));
     if (trace.live_at_start != 0) {
       notes.push_back(
           fmt::format("other settings start with the live blocks ({}) packed into an empty allocator, so they miss any "
@@ -238,11 +296,21 @@ class Adviser {
   const AdviseOptions& options_;
   Advice advice_;
   Demand demand_;
+  std::optional<Demand> later_demand_;
   Settings baseline_;
   std::vector<Bytes> capacities_;  // By rank, or empty.
 };
 
 }  // namespace
+
+const Evidence* Advice::evidence_with(bool (*test)(const Evidence&)) const {
+  const auto rank = std::ranges::find_if(ranks, [&](const RankAdvice& one) { return test(*one.evidence); });
+  return rank == ranks.end() ? nullptr : rank->evidence.get();
+}
+
+bool Advice::is_a_guide() const {
+  return evidence_with([](const Evidence& one) { return one.miss || one.memory == MemorySource::cpu; }) != nullptr;
+}
 
 Bytes Advice::saving() const {
   const Bytes after = needs[advised].min_capacity.value_or(unlimited);

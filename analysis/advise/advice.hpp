@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/advise/cards.hpp"
+#include "analysis/evidence/evidence.hpp"
 #include "analysis/json.hpp"
 #include "analysis/records.hpp"
 #include "core/progress.hpp"
@@ -21,6 +22,7 @@ struct JobRank {
   std::string path;
   const TraceFile* file = nullptr;
   const Run* run = nullptr;
+  std::shared_ptr<const Evidence> evidence;  ///< The run's.
 };
 
 /// More candidates. All that have the allocator and the keys of `family` get a winner of their own, by the usual rules.
@@ -45,6 +47,7 @@ struct DriverBill {
   std::uint64_t allocs = 0;
   std::uint64_t frees = 0;
   double seconds = 0;
+  std::uint64_t flushes = 0;  ///< The requests that were served only after the cache was given back.
 };
 
 /// What one allocator, with its settings, needs.
@@ -63,15 +66,28 @@ struct Need {
   std::string error;                      ///< Why it could not be replayed.
 };
 
-/// A guess at what a step would have needed, had it not failed.
+/// A guess at what a step would have needed had it not failed, or at what the steps after the first need.
 struct StepEstimate {
   std::size_t earlier_steps = 0;  ///< That it rests on.
-  Bytes rest;                     ///< By how much the live data would still have grown after the refused request.
+  Bytes rest;                     ///< By how much the live data would still have grown.
   Bytes peak_live;
   Bytes capacity;  ///< With the advised setting.
 };
 
+/// What the steps after the first need, where the trace holds the first alone.
+struct LaterSteps {
+  Need baseline;
+  Need advised;
+};
+
+/// How often the cache is flushed in the job's room, if the present setting does that often.
+struct Stalls {
+  std::uint64_t baseline = 0;
+  std::uint64_t advised = 0;
+};
+
 struct RankAdvice : TraceFacts {
+  std::shared_ptr<const Evidence> evidence;
   Bytes peak_live;  ///< With refused requests, and without blocks that only another stream holds back.
   std::optional<Bytes> capacity;
   std::optional<OutOfMemory> oom;  ///< The first recorded, else that of the baseline at the capacity.
@@ -95,29 +111,38 @@ enum class Prospect : std::uint8_t {
 struct Advice {
   std::vector<Need> needs;  ///< The smallest first. The indices below are into it.
   std::size_t baseline = 0;
-  std::size_t best = 0;                  ///< Of all allocators.
-  std::size_t advised = 0;               ///< Of the settings of the baseline's allocator.
-  std::size_t torch = 0;                 ///< Of PyTorch's stock settings.
-  std::size_t without_expandable = 0;    ///< Of those, without expandable segments.
-  std::optional<std::size_t> quickest;   ///< The baseline allocator's least driver time at the capacity.
-  std::vector<std::size_t> shortlisted;  ///< The winner of each of the options' shortlists.
+  std::size_t best = 0;                    ///< Of all allocators.
+  std::size_t advised = 0;                 ///< Of the settings of the baseline's allocator.
+  std::size_t torch = 0;                   ///< Of PyTorch's stock settings.
+  std::size_t without_expandable = 0;      ///< Of those, without expandable segments.
+  std::optional<std::size_t> quickest;     ///< The baseline allocator's least driver time at the capacity.
+  std::optional<std::size_t> passed_over;  ///< It would be advised, but saves too little to be worth a change.
+  std::vector<std::size_t> shortlisted;    ///< The winner of each of the options' shortlists.
 
   std::vector<RankAdvice> ranks;
   std::size_t worst = 0;  ///< The rank that needs most with the advised setting.
   std::optional<std::size_t> failed_first;
 
   Prospect prospect{};
-  /// The trace is not the whole job: it holds or ends at a failure, or has no history. No fit is promised then.
+  /// The trace is not the whole job: it holds or ends at a failure, holds a first step only, or has no history.
   bool lower_bound_only = false;
   bool has_history = true;  ///< Without one, no other setting is advised for a job that runs.
   /// The baseline fails from the recorded start but runs from an empty cache, so the history does not hold the cause.
   bool start_decides = false;
   std::optional<Bytes> shrink_by;  ///< If no setting helps: what the best one lacks, on the rank that lacks most.
-  /// The smallest preset cards at whose usable capacity the trace runs. With `lower_bound_only`, no smaller will do.
-  std::optional<Card> card;
+  std::optional<LaterSteps> later;
+  std::optional<Stalls> stalls;
+  /// The few smallest preset cards at whose usable capacity the trace runs, or the later steps if they are estimated.
+  std::vector<Card> cards;
   std::optional<Card> baseline_card;
   std::vector<std::string> notes;
 
+  /// The first rank's evidence that passes `test`, or null.
+  [[nodiscard]] const Evidence* evidence_with(bool (*test)(const Evidence&)) const;
+  /// The figures are those of a model that misses a recording, or of a CPU's tensors.
+  [[nodiscard]] bool is_a_guide() const;
+  /// Whether what runs in the model will run on a GPU.
+  [[nodiscard]] bool promises() const { return !lower_bound_only && !start_decides && !is_a_guide(); }
   /// The baseline's smallest capacity less the advised setting's, or 0.
   [[nodiscard]] Bytes saving() const;
   /// The ranks' estimate that asks for most.

@@ -22,7 +22,7 @@ double real(Bytes size) { return static_cast<double>(size.count); }
 
 struct Point {
   explicit Point(const BatchRecording& recording)
-      : batch{recording.batch}, demand{runs_of(recording.ranks), {}}, is_whole{!is_partial(recording.ranks)} {
+      : batch{recording.batch}, demand{demand_of(recording.ranks, {})}, is_whole{!is_partial(recording.ranks)} {
     for (const JobRank& rank : recording.ranks) {
       seen = std::max(seen, peak_live(rank.run->trace));
       live = std::max({live, seen, estimated_peak(rank)});
@@ -31,15 +31,15 @@ struct Point {
 
   static Bytes estimated_peak(const JobRank& rank) {
     const auto refusal = last_refusal(rank.run->trace);
-    if (!refusal) return {};
-    return estimate_rest_of_step(rank.run->trace, rank.file->symbols, *refusal).value_or(StepEstimate{}).peak_live;
+    if (!refusal) return rank.evidence->first_step.value_or(FirstStep{}).later_peak;
+    return estimate_rest_of_step(rank.run->trace, rank.evidence->steps, *refusal).value_or(StepEstimate{}).peak_live;
   }
 
   std::uint64_t batch;
   Demand demand;
   bool is_whole;
   Bytes seen;  ///< The peak of live data.
-  Bytes live;  ///< With the rest of a failed step.
+  Bytes live;  ///< With the rest of a failed step, or in the steps after the first.
 };
 
 /// The job between two neighbouring batch sizes, and beyond them if they are the outermost.
@@ -177,9 +177,9 @@ std::vector<Spec> allocators_for_batches(const Advice& advice) {
     };
     if (spec.name == baseline.spec().name && std::ranges::none_of(specs, is_alike)) specs.push_back(spec);
   };
-  for (const Spec& spec :
-       {advice.needs[advice.advised].allocator, plain_torch(baseline, false), plain_torch(baseline, true)})
-    add(spec);
+  add(advice.needs[advice.passed_over.value_or(advice.advised)].allocator);
+  add(plain_torch(baseline, false));
+  if (advice.evidence_with(lacks_expandable) == nullptr) add(plain_torch(baseline, true));
   return specs;
 }
 

@@ -34,10 +34,7 @@ std::vector<const Run*> runs_of(std::span<const JobRank> ranks) {
 }
 
 Card with_seen_context(Card card, std::span<const JobRank> ranks) {
-  const auto seen = [](const JobRank& rank) {
-    return rank.run->recording ? rank.run->recording->unseen_memory().value_or(0_B) : 0_B;
-  };
-  for (const JobRank& rank : ranks) card.context = std::max(card.context, seen(rank));
+  for (const JobRank& rank : ranks) card = with_seen_context(std::move(card), *rank.run);
   return card;
 }
 
@@ -57,6 +54,15 @@ Demand::Demand(std::vector<const Run*> all, const DriverCosts& driver_costs)
 }
 
 Demand demand_of(std::span<const JobRank> ranks, const DriverCosts& costs) {
+  for (const JobRank& rank : ranks) {
+    at_place(printable(rank.path), [&] {
+      rank.evidence->require_memory();
+      if (rank.evidence->memory != MemorySource::elsewhere) return;
+      fail(
+          "its buffers are all managed, pinned or the host's, so no allocator has a say; to see where they lie, use "
+          "replay with --machine");
+    });
+  }
   Demand demand{runs_of(ranks), costs};
   if (demand.floor > most_searched) {
     fail("{}: the live data reaches {}, and advise searches up to {}; check the sizes, or use replay",
@@ -73,7 +79,7 @@ Trial try_capacity(const Run& run, const Spec& allocator, Bytes capacity, const 
                     .alike_from = result.alike_from,
                     .alike_to = result.alike_to,
                     .peak_reserved = result.peak_reserved,
-                    .bill = {result.driver_allocs, result.driver_frees, result.driver_seconds},
+                    .bill = {result.driver_allocs, result.driver_frees, result.driver_seconds, result.retries},
                     .oom = result.oom});
     if (!trial.runs) break;
   }

@@ -20,7 +20,7 @@ inline constexpr Bytes most_searched = 4_TiB;
 /// Throws InputError if there are none.
 std::vector<const Run*> runs_of(std::span<const JobRank> ranks);
 
-/// With what the context, and any other process, took of the recorded card, if a capture saw more there.
+/// With the largest context that any rank saw.
 Card with_seen_context(Card card, std::span<const JobRank> ranks);
 
 /// The runs that must all fit.
@@ -34,7 +34,7 @@ struct Demand {
   std::uint64_t work = 0;   ///< Of one replay of the longest run, in events.
 };
 
-/// Throws InputError if there are no ranks, or one holds more than `most_searched`.
+/// Throws InputError if there are no ranks, or one lacks device memory or holds more than `most_searched`.
 Demand demand_of(std::span<const JobRank> ranks, const DriverCosts& costs);
 
 /// The answer at one capacity, under both address orders.

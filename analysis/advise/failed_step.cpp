@@ -14,14 +14,11 @@ std::optional<std::size_t> last_refusal(const Trace& trace) {
   return std::nullopt;
 }
 
-bool has_history(const JobRank& rank) {
-  return rank.run->trace.live_at_start == 0 || std::ranges::any_of(rank.run->trace.events, &Event::is_request);
-}
-
 bool is_partial(std::span<const JobRank> ranks) {
   return std::ranges::any_of(ranks, [](const JobRank& rank) {
     const auto was_refused = [](const Run& run) { return last_refusal(run.trace).has_value(); };
-    return !has_history(rank) || std::ranges::any_of(rank.file->runs, was_refused);
+    return !rank.evidence->has_history || rank.evidence->first_step ||
+           std::ranges::any_of(rank.file->runs, was_refused);
   });
 }
 
@@ -32,9 +29,8 @@ bool ends_at(const Trace& trace, std::size_t refusal) {
          std::max<std::ptrdiff_t>(before / 100, 8);
 }
 
-std::optional<StepEstimate> estimate_rest_of_step(const Trace& trace, const Symbols& symbols, std::size_t refusal) {
+std::optional<StepEstimate> estimate_rest_of_step(const Trace& trace, Steps found, std::size_t refusal) {
   constexpr std::size_t most_steps = 3;
-  Steps found = find_steps(trace, symbols);
   std::vector<Step>& steps = found.all;
   std::erase_if(steps, [&](const Step& step) { return step.begin > refusal; });
   if (steps.empty() || !trace.events[refusal].is_request()) return std::nullopt;

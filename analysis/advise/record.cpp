@@ -9,7 +9,10 @@ namespace mapsim {
 namespace {
 
 Json::Members members_of_bill(const DriverBill& bill) {
-  return {{"driver_allocs", bill.allocs}, {"driver_frees", bill.frees}, {"driver_seconds", bill.seconds}};
+  return {{"driver_allocs", bill.allocs},
+          {"driver_frees", bill.frees},
+          {"driver_seconds", bill.seconds},
+          {"flushes", bill.flushes}};
 }
 
 Json json_of_need(const Need& need) {
@@ -41,8 +44,13 @@ Json json_of_estimate(const std::optional<StepEstimate>& estimate) {
 }
 
 Json::Members members_of_rank(const RankAdvice& rank) {
-  return {{"trace", rank.path},        {"device", json_of_device(rank.device)}, {"rank", json_of_rank(rank.rank)},
-          {"capacity", rank.capacity}, {"peak_live", rank.peak_live},           {"oom", json_of(rank.oom)}};
+  return {{"trace", rank.path},
+          {"device", json_of_device(rank.device)},
+          {"rank", json_of_rank(rank.rank)},
+          {"capacity", rank.capacity},
+          {"peak_live", rank.peak_live},
+          {"oom", json_of(rank.oom)},
+          {"evidence", json_of(*rank.evidence)}};
 }
 
 Json json_of_row(const Advice& advice, std::size_t index) {
@@ -63,7 +71,7 @@ Json json_of_row(const Advice& advice, std::size_t index) {
 }
 
 const char* name_of_prospect(const Advice& advice) {
-  const bool is_open = advice.lower_bound_only || advice.start_decides;
+  const bool is_open = !advice.promises();
   switch (advice.prospect) {
     case Prospect::no_capacity: return "no_capacity";
     case Prospect::runs_already: return is_open ? "may_fit" : "fits";
@@ -80,8 +88,14 @@ Json::Members members_of(const Advice& advice, bool is_job) {
   Json::Items settings(advice.needs.size());
   std::ranges::transform(advice.needs, settings.begin(), json_of_need);
   const bool is_open = advice.lower_bound_only;
+  const bool has_card = !is_open && !advice.is_a_guide();
+  Json::Items cards(advice.cards.size());
+  std::ranges::transform(advice.cards, cards.begin(), json_of_card);
+  const Json smallest = cards.empty() ? Json() : cards.front();
 
-  Json::Members members = members_of_rank(advice.ranks[advice.worst]);
+  RankAdvice named = advice.ranks[advice.failed_first.value_or(advice.worst)];
+  named.peak_live = advice.ranks[advice.worst].peak_live;
+  Json::Members members = members_of_rank(named);
   members.insert(members.end(), {{"outcome", name_of_prospect(advice)},
                                  {"verdict", joined(verdict_of(advice), "\n\n")},
                                  {"baseline", settings[advice.baseline]},
@@ -93,9 +107,10 @@ Json::Members members_of(const Advice& advice, bool is_job) {
                                  {"quickest", advice.quickest ? settings[*advice.quickest] : Json()},
                                  {"saving", advice.saving()},
                                  {"shrink_by", advice.shrink_by},
-                                 {"card", is_open ? Json() : json_of_card(advice.card)},
-                                 {"baseline_card", is_open ? Json() : json_of_card(advice.baseline_card)},
-                                 {"card_at_least", is_open ? json_of_card(advice.card) : Json()},
+                                 {"card", has_card ? smallest : Json()},
+                                 {"cards", Json::array(cards)},
+                                 {"baseline_card", has_card ? json_of_card(advice.baseline_card) : Json()},
+                                 {"card_at_least", is_open ? smallest : Json()},
                                  {"lower_bound_only", is_open},
                                  {"start_decides", advice.start_decides},
                                  {"estimate", json_of_estimate(advice.estimate())},

@@ -63,7 +63,9 @@ class Contest {
  public:
   Contest(const Demand& demand, const Settings& baseline, const SettingsSearchOptions& options)
       : demand_{demand}, baseline_{baseline}, options_{options} {
-    for (const Spec& spec : {baseline.spec(), plain_torch(baseline, false), plain_torch(baseline, true)}) enter(spec);
+    enter(baseline.spec());
+    enter(plain_torch(baseline, false));
+    if (options.has_expandable) enter(plain_torch(baseline, true));
     for (Contender& anchor : all_) anchor.is_anchor = true;
   }
 
@@ -72,9 +74,10 @@ class Contest {
       const Settings settings = allocator_settings(spec);
       const auto is_alike = [&](const Contender& other) { return other.settings.same_tuning(settings); };
       if (std::ranges::any_of(all_, is_alike)) return;
-      all_.push_back({settings,
-                      {demand_, settings.spec()},
-                      {.allocator = settings.spec(), .is_stock_torch = is_stock_torch(settings, baseline_)}});
+      const bool is_on_offer = options_.has_expandable || all_.empty() || !has_expandable_segments(spec);
+      const bool is_stock = is_on_offer && is_stock_torch(settings, baseline_);
+      all_.push_back(
+          {settings, {demand_, settings.spec()}, {.allocator = settings.spec(), .is_stock_torch = is_stock}});
     } catch (const InputError&) {  // One changed parameter may contradict another.
     }
   }
@@ -218,8 +221,7 @@ class Contest {
     // A recording that ends at its failure is mostly start-up, so its driver time is no reason to change.
     const bool was_refused = std::ranges::any_of(
         demand_.runs, [](const Run* run) { return run->recording && !run->recording->failures.empty(); });
-    if (field.front() == &present &&
-        (all_fail || was_refused || present.price() <= price * worth_a_change + worth_noticing))
+    if (field.front() == &present && (all_fail || was_refused || !is_much_slower(present.price(), price)))
       return &present;
     return std::ranges::min(field, {}, [&](const Contender* one) {
       return std::tuple{one->price() > price * near_time, one->smallest(), one->price()};
@@ -252,6 +254,8 @@ class Contest {
 };
 
 }  // namespace
+
+bool is_much_slower(double seconds, double least) { return seconds > least * worth_a_change + worth_noticing; }
 
 void search_settings(const Demand& demand, const Settings& baseline, const std::vector<Spec>& candidates,
                      const SettingsSearchOptions& options, Advice& advice) {

@@ -18,10 +18,14 @@ struct SettingsSearchOptions {
   std::vector<Shortlist> shortlists;
   std::size_t jobs = 1;
   Progress progress;
+  bool has_expandable = true;  ///< Otherwise the job's PyTorch lacks expandable segments, and none is stock.
 };
 
+/// Whether a setting that takes `seconds` in the driver should give way to one that takes `least`.
+bool is_much_slower(double seconds, double least);
+
 /// Fills in `needs` and the indices into it. Invalid candidates, and those alike, are left out. The baseline and
-/// both of `plain_torch` always take part. Throws what replaying the baseline throws.
+/// what the job can have of `plain_torch` always take part. Throws what replaying the baseline throws.
 void search_settings(const Demand& demand, const Settings& baseline, const std::vector<Spec>& candidates,
                      const SettingsSearchOptions& options, Advice& advice);
 

@@ -24,6 +24,14 @@ std::string setting_text(const Need& need) {
 
 std::string text_to_paste(const Spec& spec) { return is_torch(spec) ? line_to_paste(spec) : spec.text(); }
 
+/// `964 MiB (17.8%)`. Both must run, and `after` in less.
+std::string saving_text(const Need& before, const Need& after) {
+  const Bytes whole = present(before.min_capacity);
+  const Bytes saved = whole - present(after.min_capacity);
+  return fmt::format("{} ({})", format_size(saved),
+                     format_share(static_cast<double>(saved.count) / static_cast<double>(whole.count)));
+}
+
 std::string card_text(const Card& card) {
   return fmt::format("{} ({}, of which the context takes {})", card.name, format_size(card.memory),
                      format_size(card.context));
@@ -36,22 +44,26 @@ class Wording {
         baseline_{advice.needs[advice.baseline]},
         advised_{advice.needs[advice.advised]},
         worst_{advice.ranks[advice.worst]},
-        subject_{advice.lower_bound_only   ? "the recorded part"
+        first_step_{advice.evidence_with([](const Evidence& one) { return one.first_step.has_value(); })},
+        subject_{advice.later              ? "the first step"
+                 : advice.lower_bound_only ? "the recorded part"
                  : advice.ranks.size() > 1 ? "the job"
                                            : "the trace"},
         capacity_{format_size(worst_.capacity.value_or(0_B))} {}
 
   std::vector<std::string> paragraphs() && {
+    add({guide()});
     add({headline(), first_failure()});
-    if (advice_.lower_bound_only) add({lower_bound(), rest_of_step()});
+    if (advice_.lower_bound_only) add({lower_bound(), advice_.later ? "" : rest_of_step()});
+    add({expandable_segments()});
     if (advice_.start_decides) {
       add(
           {"The present setting also runs if it starts from an empty cache. The fragmentation came before the "
            "history, so no replay can show that another setting prevents it. Record from the program's start."});
     }
     if (changes()) add_change();
-    if (advice_.has_history) {
-      add({gaps(), quicker()});
+    if (advice_.has_history && !advice_.later) {
+      add({passed_over(), gaps(), quicker()});
       add({without_expandable(), other_allocator()});
     }
     add({cards()});
@@ -67,8 +79,9 @@ class Wording {
   [[nodiscard]] bool changes() const { return advice_.advised != advice_.baseline; }
 
   [[nodiscard]] std::string headline() const {
-    const bool is_open = advice_.lower_bound_only || advice_.start_decides;
+    const bool is_open = !advice_.promises();
     if (advice_.prospect == Prospect::no_setting_helps) return no_help();
+    if (advice_.later) return later_steps(*advice_.later);
     if (advice_.prospect == Prospect::setting_helps) {
       return is_open ? fmt::format("A setting may help: it gets {} through in {}, where the present one fails.",
                                    subject_, capacity_)
@@ -76,12 +89,14 @@ class Wording {
                                    capacity_);
     }
     const std::string room = advice_.prospect == Prospect::no_capacity ? ""
-                             : is_open ? fmt::format("What was recorded runs in {} as it is. ", capacity_)
-                                       : fmt::format("It fits in {} as it is. ", capacity_);
+                             : advice_.is_a_guide() ? fmt::format("In the model, it runs in {} as it is. ", capacity_)
+                             : is_open              ? fmt::format("What was recorded runs in {} as it is. ", capacity_)
+                                                    : fmt::format("It fits in {} as it is. ", capacity_);
     if (!advice_.has_history) {
       return fmt::format("{}Settings cannot be compared on this file, which holds {} of live data.", room,
                          format_size(worst_.peak_live));
     }
+    if (advice_.stalls) return room + stalls(*advice_.stalls);
     if (!changes()) {
       return fmt::format("{}Keep the present setting: {} needs {} with it, for {} of live data.", room, subject_,
                          need_text(baseline_), format_size(worst_.peak_live));
@@ -91,6 +106,69 @@ class Wording {
     if (baseline_.fails_at <= advised_.fails_at) return room + "No setting saves memory, but one saves driver time.";
     return fmt::format("{}The present setting is fragile: it runs in {}, and fails again in {}.", room,
                        need_text(baseline_), format_size(present(baseline_.fails_at)));
+  }
+
+  /// Why the figures do not hold for the job on a GPU.
+  [[nodiscard]] std::string guide() const {
+    if (const Evidence* missed = advice_.evidence_with([](const Evidence& one) { return one.miss.has_value(); })) {
+      return describe(present(missed->miss)) +
+             " The job's allocator is not the one that mapsim models, or has settings that the file lacks. So the "
+             "figures below are only a guide, and no fit is promised.";
+    }
+    if (!advice_.is_a_guide()) return "";
+    return "These are a CPU's tensors. A GPU adds workspaces and saves through fused kernels, so the figures below are "
+           "only a guide, and no fit is promised.";
+  }
+
+  [[nodiscard]] std::string later_steps(const LaterSteps& later) const {
+    const std::string need = need_text(later.advised);
+    if (advice_.prospect == Prospect::no_capacity) {
+      return changes()
+                 ? fmt::format("With another setting, the job needs about {} after its first step.", need)
+                 : fmt::format("Keep the present setting: with it the job needs about {} after its first step.", need);
+    }
+    if (!later.advised.at_capacity) {
+      return fmt::format("The job will probably not fit in {}: after its first step it needs about {}.", capacity_,
+                         need);
+    }
+    if (!later.baseline.at_capacity) {
+      return fmt::format("A setting may help: with it the steps after the first probably run in {}, and need about {}.",
+                         capacity_, need);
+    }
+    return fmt::format("The first step runs in {} as it is, and later steps probably will: they need about {}.",
+                       capacity_, need_text(later.baseline));
+  }
+
+  [[nodiscard]] std::string stalls(const Stalls& stalls) const {
+    const std::string now = fmt::format("The present setting flushes its cache {}, which stalls the job each time",
+                                        counted(stalls.baseline, "time"));
+    if (stalls.advised == stalls.baseline) return now + ". No setting avoids that, so make room.";
+    return fmt::format("{}. Another needs {} in the same room.", now,
+                       stalls.advised == 0 ? "none" : "only " + with_commas(stalls.advised));
+  }
+
+  [[nodiscard]] std::string expandable_segments() const {
+    if (const Evidence* lacking = advice_.evidence_with(lacks_expandable)) {
+      return lacking->expandable == Expandable::ignored
+                 ? "Expandable segments were set, but did nothing: this build of PyTorch lacks them, so they are left "
+                   "out."
+                 : "The job ran on Windows, where PyTorch lacks expandable segments, so they are left out.";
+    }
+    const Evidence* switched = advice_.evidence_with([](const Evidence& one) { return one.last_switch.has_value(); });
+    if (switched == nullptr) return "";
+    return fmt::format(
+        "The job switched expandable segments {} in mid-run. Every other setting here holds from start to end, so "
+        "remove "
+        "that switch from the code to use one.",
+        present(switched->last_switch).expandable ? "on" : "off");
+  }
+
+  [[nodiscard]] std::string passed_over() const {
+    if (!advice_.passed_over) return "";
+    const Need& need = advice_.needs[*advice_.passed_over];
+    if (need.min_capacity >= baseline_.min_capacity) return "";
+    return fmt::format("{} would save {}, which is too little to be worth a change.", setting_text(need),
+                       saving_text(baseline_, need));
   }
 
   [[nodiscard]] std::string no_help() const {
@@ -116,6 +194,11 @@ class Wording {
   }
 
   [[nodiscard]] std::string lower_bound() const {
+    if (first_step_ != nullptr) {
+      return describe(present(first_step_->first_step)) +
+             " The table is for what was recorded, so each capacity there is only a lower bound, and no fit is "
+             "promised.";
+    }
     const auto any = [&](bool RankAdvice::*flag) { return std::ranges::any_of(advice_.ranks, flag); };
     const char* cause = any(&RankAdvice::ends_at_failure) ? "The trace ends at its failure, so it is not the whole job"
                         : any(&RankAdvice::was_refused)
@@ -141,7 +224,9 @@ class Wording {
   }
 
   void add_change() {
-    const char* lead = advice_.prospect == Prospect::no_setting_helps ? "This setting comes closest" : "Use this";
+    const bool falls_short =
+        advice_.prospect != Prospect::no_capacity && !(advice_.later ? advice_.later->advised : advised_).at_capacity;
+    const char* lead = falls_short ? "This setting comes closest" : "Use this";
     const bool turns_off = has_expandable_segments(baseline_.allocator) && !has_expandable_segments(advised_.allocator);
     add({fmt::format("{}{}{}:", lead, advice_.ranks.size() > 1 ? " on every rank" : "",
                      turns_off                              ? ", which turns expandable segments off"
@@ -149,14 +234,12 @@ class Wording {
                                                             : ", in place of the present one")});
     add({text_to_paste(advised_.allocator)});
 
-    const bool is_same = advised_.min_capacity == baseline_.min_capacity;
-    std::string saving = is_same ? " too" : " in place of " + need_text(baseline_);
-    if (advice_.saving() != 0_B) {
-      const double share =
-          static_cast<double>(advice_.saving().count) / static_cast<double>(present(baseline_.min_capacity).count);
-      saving += fmt::format(", which saves {} ({})", format_size(advice_.saving()), format_share(share));
-    }
-    add({fmt::format("With it {} needs {}{}.", subject_, need_text(advised_), saving), price()});
+    const Need& now = advice_.later ? advice_.later->baseline : baseline_;
+    const Need& then = advice_.later ? advice_.later->advised : advised_;
+    std::string saving = then.min_capacity == now.min_capacity ? " too" : " in place of " + need_text(now);
+    if (then.min_capacity && now.min_capacity > then.min_capacity) saving += ", which saves " + saving_text(now, then);
+    if (advice_.later) return add({fmt::format("With it the job needs about {}{}.", need_text(then), saving)});
+    add({fmt::format("With it {} needs {}{}.", subject_, need_text(then), saving), price()});
   }
 
   [[nodiscard]] std::string price() const {
@@ -210,20 +293,30 @@ class Wording {
   }
 
   [[nodiscard]] std::string cards() const {
-    if (!advice_.card) return "No preset card is large enough.";
+    if (advice_.cards.empty()) return "No preset card is large enough.";
+    const Card& smallest = advice_.cards.front();
+    std::vector<std::string> next;
+    for (const Card& card : std::span{advice_.cards}.subspan(1))
+      next.push_back(fmt::format("{} ({})", card.name, format_size(card.memory)));
+    const std::string more =
+        next.empty() ? "" : fmt::format(" Next {} {}.", next.size() == 1 ? "is" : "are", joined(next, " and "));
+    if (advice_.later || (advice_.is_a_guide() && !advice_.lower_bound_only))
+      return fmt::format("By that estimate, the smallest preset card is {}.{}", card_text(smallest), more);
     if (advice_.lower_bound_only)
-      return fmt::format("It takes at least the preset card {}, and maybe a larger one.", card_text(*advice_.card));
-    const std::string before = !advice_.baseline_card ? " With the present setting, none does."
-                               : advice_.baseline_card->name != advice_.card->name
-                                   ? fmt::format(" With the present setting, it is {}.", advice_.baseline_card->name)
-                                   : "";
-    return fmt::format("The smallest preset card that fits is {}.{}", card_text(*advice_.card), before);
+      return fmt::format("It takes at least the preset card {}, and maybe a larger one.{}", card_text(smallest), more);
+    const std::string before =
+        !advice_.baseline_card ? " With the present setting, none fits."
+        : advice_.baseline_card->name != smallest.name
+            ? fmt::format(" With the present setting, the smallest is {}.", advice_.baseline_card->name)
+            : "";
+    return fmt::format("The smallest preset card that fits is {}.{}{}", card_text(smallest), more, before);
   }
 
   const Advice& advice_;
   const Need& baseline_;
   const Need& advised_;
   const RankAdvice& worst_;
+  const Evidence* first_step_;  // Of a rank that has no other.
   std::string subject_;
   std::string capacity_;
   std::vector<std::string> paragraphs_;
@@ -264,6 +357,7 @@ std::vector<std::size_t> notable_needs(const Advice& advice) {
   const std::set<std::size_t> named{advice.baseline,
                                     advice.best,
                                     advice.advised,
+                                    advice.passed_over.value_or(advice.best),
                                     advice.torch,
                                     advice.without_expandable,
                                     advice.quickest.value_or(advice.best)};

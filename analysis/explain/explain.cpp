@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/advise/capacity_search.hpp"
 #include "analysis/explain/growth.hpp"
 #include "analysis/explain/unused.hpp"
 #include "core/fail.hpp"
@@ -31,7 +30,6 @@ void add_holders(Explanation& found, const Trace& trace, const Scene& scene, Sit
     std::uint32_t largest = 0;
     std::uint64_t blocks = 0;
     Bytes size;
-    std::array<Bytes, purpose_count> purposes{};
   };
   constexpr std::array reasons{"no stack: a library took it straight from the driver",
                                "no stack: it is older than the history", "no stack: backward has no Python frames",
@@ -42,40 +40,38 @@ void add_holders(Explanation& found, const Trace& trace, const Scene& scene, Sit
     return sites.purpose(buffer) == Purpose::gradients ? 2 : 3;
   };
   const std::vector<Life> lives = lives_after(trace, scene.moment);
-  std::map<std::uint64_t, Line> lines;
+  std::map<std::pair<std::uint64_t, Purpose>, Line> lines;
   for (const std::uint32_t index : live_buffers(scene)) {
     const Buffer& buffer = trace.buffers[index];
-    const std::uint32_t purpose = index_of(sites.purpose(index));
-
+    const Purpose purpose = sites.purpose(index);
     const std::uint64_t key = !sites.has_stacks()             ? index
                               : buffer.stack == StackId::none ? ~std::uint64_t{why_no_stack(index)}
                                                               : index_of(sites.line(index));
-    Line& line = lines[key];
+    Line& line = lines[{key, purpose}];
     if (line.blocks++ == 0 || buffer.size > trace.buffers[line.largest].size) line.largest = index;
     line.size += buffer.size;
-    line.purposes.at(purpose) += buffer.size;
-    found.purposes.at(purpose) += buffer.size;
+    found.purposes.at(index_of(purpose)) += buffer.size;
     found.requested += buffer.size;
     found.held_back += lives[index] == Life::held ? buffer.size : 0_B;
     found.direct += buffer.direct ? buffer.size : 0_B;
   }
   found.holders.reserve(lines.size());
   for (const auto& [key, line] : lines) {
-    const auto purpose = static_cast<Purpose>(std::ranges::max_element(line.purposes) - line.purposes.begin());
     const std::uint32_t stack = sites.show(line.largest);
-    found.holders.push_back({sites.id(line.largest), line.size, line.blocks, stack, purpose});
+    found.holders.push_back({sites.id(line.largest), line.size, line.blocks, stack, key.second});
     if (sites.has_stacks())
       found.holders.back().line = stack == 0 ? reasons.at(why_no_stack(line.largest)) : sites.shown(stack).front();
   }
   std::ranges::stable_sort(found.holders, std::greater{}, &Holder::size);
 }
 
-/// The refused request, else the latest one, else one on the stream that has most in use.
+/// The refused request, else the latest one outside private pools, else one on the stream that has most in use.
 Buffer request_in_view(const Trace& trace, const Scene& scene) {
   if (scene.refused != Scene::no_buffer) return trace.buffers[scene.refused];
   for (std::size_t i = scene.moment; i-- > 0;) {
     const Event& event = trace.events[i];
-    if (event.is_request() && event.route == Route::allocator) return trace.buffers[event.subject];
+    if (!event.is_request() || event.route != Route::allocator) continue;
+    if (trace.buffers[event.subject].pool == Pool::ordinary) return trace.buffers[event.subject];
   }
   std::vector<Bytes> used(std::max<std::size_t>(trace.streams.size(), 1));
   for (const LayoutSegment& segment : scene.layout) {
@@ -90,6 +86,11 @@ void add_unused(Explanation& found, const Run& run, const Symbols& symbols, cons
   Viewpoint view{request_in_view(trace, scene), habits_of(scene.allocator), scene.large_page,
                  std::vector<bool>(std::max<std::size_t>(trace.streams.size(), 1), !is_approximate)};
   for (const Buffer& buffer : trace.buffers) view.is_real_stream[index_of(buffer.stream)] = true;
+  view.is_held_pool.assign(trace.pools.size(), true);
+  view.is_held_pool[index_of(Pool::ordinary)] = false;
+  for (const Event& event : std::span{trace.events}.first(scene.moment)) {
+    if (event.op == Op::release_pool) view.is_held_pool[event.subject] = false;
+  }
   const UnusedSurvey survey = survey_unused(scene.layout, view);
 
   found.reserved = total_size(scene.layout) + scene.outside_reserved;
@@ -124,7 +125,6 @@ Blame largest_waste(const UnusedMemory& unused) {
 void judge_failure(Explanation& found, const Trace& trace, const Scene& scene, Sites& sites) {
   const Buffer& buffer = trace.buffers[scene.refused];
   RefusedRequest refused{sites.id(scene.refused), buffer.size, sites.show(scene.refused), scene.driver_left};
-  if (!trace.times.empty() && scene.moment != 0) refused.time = trace.times[scene.moment - 1];
   const bool has_capacity = !scene.is_simulated || scene.capacity;
   const Bytes room = has_capacity ? found.reserved + scene.driver_left : max_size * 4;
   if (has_capacity && !scene.is_simulated) found.capacity = room;
@@ -139,7 +139,9 @@ void judge_failure(Explanation& found, const Trace& trace, const Scene& scene, S
   const bool hides_limit = !scene.is_simulated && !has_room_itself && scene.driver_left >= buffer.size + driver_slack;
   if (knows_limit) refused.limit = granted - found.direct;
   if (const Bytes peak = peak_live(trace); scene.is_simulated && peak > std::max(need, room)) refused.later_peak = peak;
-  found.fullness = need > room ? Fullness::full : knows_limit || hides_limit ? Fullness::limited : Fullness::fragmented;
+  found.fullness = need > room || refused.later_peak != 0_B ? Fullness::full
+                   : knows_limit || hides_limit             ? Fullness::limited
+                                                            : Fullness::fragmented;
   found.blame = found.fullness == Fullness::full      ? Blame::live_data
                 : found.fullness == Fullness::limited ? Blame::limit
                                                       : largest_waste(found.unused);
@@ -157,13 +159,14 @@ void judge_moment(Explanation& found) {
 
 ExplainOptions with_capacity_of_card(ExplainOptions options, const Run& run) {
   if (options.card && !options.replay.capacity)
-    options.replay.capacity = with_seen_context(*options.card, std::array{JobRank{.run = &run}}).usable();
+    options.replay.capacity = with_seen_context(*options.card, run).usable();
   return options;
 }
 
 }  // namespace
 
-Explanation explain(const Run& run, const Symbols& symbols, const ExplainOptions& options) {
+Explanation explain(const Run& run, const Symbols& symbols, const Evidence& evidence, const ExplainOptions& options) {
+  evidence.require_memory();
   const Trace& trace = run.trace;
   const Scene scene = scene_of(run, with_capacity_of_card(options, run));
   const bool failed = scene.refused != Scene::no_buffer;
@@ -172,13 +175,16 @@ Explanation explain(const Run& run, const Symbols& symbols, const ExplainOptions
                     .allocator = scene.allocator.spec().text(),
                     .capacity = scene.capacity,
                     .is_simulated = scene.is_simulated,
+                    .knows_pools = !run.recording || !run.recording->is_approximate,
+                    .evidence = evidence,
+                    .flushes = std::max(scene.flushes, is_what_if(options) ? 0 : evidence.flushes),
                     .occasion = failed                 ? Occasion::failure
                                 : trace.events.empty() ? Occasion::dump
                                 : options.event        ? Occasion::chosen
                                                        : Occasion::peak,
                     .notes = run.notes};
   found.notes.insert(found.notes.end(), scene.notes.begin(), scene.notes.end());
-  const Steps steps = find_steps(trace, symbols);
+  const Steps& steps = evidence.steps;
   if (scene.moment != 0) {
     found.event = scene.moment - 1;
     found.step = steps.holding(scene.moment - 1);
@@ -199,19 +205,10 @@ Explanation explain(const Run& run, const Symbols& symbols, const ExplainOptions
   failed ? judge_failure(found, trace, scene, sites) : judge_moment(found);
   found.growth = growth_of(trace, steps, scene, sites);
   found.stacks = std::move(sites).stacks();
+  const auto oom =
+      found.refused ? std::optional{OutOfMemory{found.event.value_or(0), found.refused->size}} : std::nullopt;
+  found.outcome = rank_outcome(run, oom, found.peak_reserved);
   return found;
-}
-
-std::size_t worst_rank(std::span<const Explanation> ranks) {
-  const bool have_clocks =
-      std::ranges::all_of(ranks, [](const Explanation& rank) { return !rank.refused || rank.refused->time; });
-  const auto trouble = [&](const Explanation& rank) {
-    const std::int64_t when = !rank.refused ? 0
-                              : have_clocks ? rank.refused->time.value_or(0)
-                                            : static_cast<std::int64_t>(rank.event.value_or(0));
-    return std::tuple{rank.refused.has_value(), ~when, rank.reserved, rank.requested};
-  };
-  return static_cast<std::size_t>(std::ranges::max_element(ranks, {}, trouble) - ranks.begin());
 }
 
 }  // namespace mapsim

@@ -4,14 +4,15 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "analysis/advise/cards.hpp"
+#include "analysis/evidence/evidence.hpp"
+#include "analysis/evidence/frames.hpp"
 #include "analysis/json.hpp"
+#include "analysis/worst_rank.hpp"
 #include "sim/replay.hpp"
-#include "traces/steps/steps.hpp"
 
 namespace mapsim {
 
@@ -28,18 +29,14 @@ struct ExplainOptions {
   std::optional<Card> card;  ///< Without a capacity, the run gets its memory, less the context.
 };
 
-/// What a block is for, as far as its stack tells.
-enum class Purpose : std::uint8_t { parameters, gradients, optimiser_state, activations, temporaries, other };
-inline constexpr std::size_t purpose_count = 6;
-
-/// The live blocks of one line of code. In a trace without stacks, each block is a holder.
+/// The live blocks of one line of code that have one purpose. In a trace without stacks, each block is a holder.
 struct Holder {
   std::string id;  ///< Of its largest block.
   Bytes size;      ///< As requested.
   std::uint64_t blocks = 0;
   std::uint32_t stack = 0;  ///< Of its largest block, in `Explanation::stacks`.
-  Purpose purpose{};        ///< Of most of its bytes.
-  std::string line;         ///< The first of its stack, or why it has none. Empty in a trace without stacks.
+  Purpose purpose{};
+  std::string line;  ///< The first of its stack, or why it has none. Empty in a trace without stacks.
 };
 
 /// A block that keeps a mostly unused segment or page from going back to the driver.
@@ -60,7 +57,7 @@ struct StrandedMemory {
 /// These add up to `reserved` minus `requested`.
 struct UnusedMemory {
   Bytes rounding;  ///< Inside blocks, past their requests.
-  Bytes pools;     ///< In other private pools than the request's.
+  Bytes pools;     ///< In other pools than the request's, or idle in a private pool that keeps it.
   Bytes stranded;  ///< On other streams than the request's, if the allocator keeps streams apart.
   Bytes pinned;    ///< Of the rest: beside pinners,
   Bytes holes;     ///< beside other blocks,
@@ -76,7 +73,6 @@ struct RefusedRequest {
   Bytes limit;
   /// In a what-if: the peak of live data in the rest of the trace, if that is higher still and exceeds the capacity.
   Bytes later_peak;
-  std::optional<std::int64_t> time;  ///< On the file's clock.
 };
 
 struct StepMemory {
@@ -84,13 +80,14 @@ struct StepMemory {
   Bytes at_start;        ///< Requested.
   Bytes peak_requested;  ///< With a refused request.
   Bytes peak_reserved;
+  Bytes at_end;  ///< Requested.
 };
 
-/// Blocks that step after step leaves behind.
-struct Leak {
+/// Live data that rises from step to step.
+struct Pile {
   Bytes per_step;
   Bytes total;
-  std::string id;           ///< Of a block from the line that leaves most.
+  std::string id;           ///< Of a block from the line that adds most.
   std::uint32_t stack = 0;  ///< That block's.
 };
 
@@ -102,22 +99,25 @@ struct LargeStep {
   bool so_far = false;  ///< It is unfinished, and both figures are how far live data climbed up to its last request.
 };
 
-enum class Trend : std::uint8_t { unknown, steady, leak, large_batch };
+enum class Trend : std::uint8_t { unknown, steady, leak, large_batch, growing, garbage };
 
 /// Why the trend is unknown, although the requests repeat.
-enum class Doubt : std::uint8_t { none, failure_outside, too_early, other_code, may_be_layers };
+enum class Doubt : std::uint8_t { none, failure_outside, too_early, other_code, may_be_layers, climbs };
 
 struct Growth {
   StepSource source{};
   std::vector<StepMemory> steps;  ///< Up to any out-of-memory.
   Trend trend{};
-  std::optional<Leak> leak;  ///< Also one that is too small to be the trend.
+  // These may also be too small to be the trend.
+  std::optional<Pile> leak;     ///< Blocks that steps leave behind for good.
+  std::optional<Pile> garbage;  ///< Those that are freed in bulk every few steps. `total` is the largest pile.
+  std::optional<Pile> growing;  ///< Blocks that larger ones replace at each step.
   std::optional<LargeStep> large_step;
   Doubt doubt{};
 };
 
 enum class Fullness : std::uint8_t {
-  full,        ///< No allocator could have served the request; at a peak, little is unused.
+  full,        ///< No allocator could have served the run; at a peak, little is unused.
   fragmented,  ///< There is room, but not in a shape or place that the request can use.
   limited,     ///< The card had room, and a limit refused.
   cached,      ///< No failure, and most of what is unused is whole segments.
@@ -134,6 +134,10 @@ struct Explanation {
   std::string allocator;
   std::optional<Bytes> capacity;  ///< At a failure, what was reserved and what the driver had left.
   bool is_simulated = false;
+  bool knows_pools = true;  ///< A profile does not tell which memory a graph's pool holds.
+  Evidence evidence;
+  RankOutcome outcome;
+  std::size_t flushes = 0;  ///< The requests that were served only after the cache was given back.
 
   Occasion occasion{};
   std::optional<std::uint64_t> event;  ///< The state after this event; without one, at the start.
@@ -167,17 +171,15 @@ struct Explanation {
   [[nodiscard]] std::string line(std::uint32_t stack) const { return stacks[stack].empty() ? "" : stacks[stack][0]; }
 };
 
-/// Throws InputError.
-Explanation explain(const Run& run, const Symbols& symbols, const ExplainOptions& options = {});
+/// `evidence` is the run's. Throws InputError.
+Explanation explain(const Run& run, const Symbols& symbols, const Evidence& evidence,
+                    const ExplainOptions& options = {});
 
 /// In plain words, a paragraph an item. The first is the answer itself. They hold users' text as it is.
 std::vector<std::string> verdict_of(const Explanation& explanation);
 
 /// With the keys that docs/explain.md promises. The last one is `notes`.
 Json::Members members_of(const std::string& path, const Explanation& explanation);
-
-/// Of a job's ranks, the one that ran out of memory first, else the one that reserved most.
-std::size_t worst_rank(std::span<const Explanation> ranks);
 
 /// As JSON has them.
 std::string_view name_of(Purpose purpose);

@@ -1,11 +1,9 @@
 #include "analysis/explain/growth.hpp"
 
 #include <algorithm>
-#include <map>
-#include <numeric>
 
+#include "analysis/explain/piles.hpp"
 #include "core/text.hpp"
-#include "sim/recorded_state.hpp"
 #include "traces/steps/curves.hpp"
 
 namespace mapsim {
@@ -23,46 +21,10 @@ std::vector<StepMemory> measure_steps(const Trace& trace, const Steps& steps, co
       return std::ranges::max(std::span{totals}.subspan(step.begin, step.end - step.begin + 1));
     };
     const Bytes wanted = is_refused ? scene.requested[scene.moment] + trace.buffers[scene.refused].size : 0_B;
-    measured.push_back(
-        {step, scene.requested[step.begin], std::max(peak(scene.requested), wanted), peak(scene.reserved)});
+    measured.push_back({step, scene.requested[step.begin], std::max(peak(scene.requested), wanted),
+                        peak(scene.reserved), scene.requested[step.end]});
   }
   return measured;
-}
-
-/// A step's blocks that are still live at the last request, before any tearing down. The first step sets things up, and
-/// a block may well outlive one step, so the leak must show in two other steps, and in what is live at their starts.
-std::optional<Leak> find_leak(const Trace& trace, const std::vector<StepMemory>& steps, Sites& sites) {
-  if (steps.size() < 3) return std::nullopt;
-  const std::size_t last = steps.size() - 1;
-  std::size_t end = steps[last].events.end;
-  const std::vector<Life> at_end = lives_after(trace, end);
-  while (end > steps[last].events.begin && trace.events[end - 1].op != Op::alloc) --end;
-  const std::vector<Life> at_last_request = lives_after(trace, end);
-
-  std::vector<Bytes> kept(steps.size());
-  std::map<FrameId, std::pair<Bytes, std::uint32_t>> lines;  // With the largest block of each.
-  for (std::size_t step = 1; step < last + (steps[last].events.is_whole ? 1 : 0); ++step) {
-    const std::vector<Life>& lives = step == last ? at_end : at_last_request;
-    for (std::size_t i = steps[step].events.begin; i < steps[step].events.end; ++i) {
-      const Event& event = trace.events[i];
-      if (event.op != Op::alloc || event.route == Route::nobody || lives[event.subject] == Life::none) continue;
-      const Bytes size = trace.buffers[event.subject].size;
-      kept[step] += size;
-      if (step == last || (step + 1 == last && last > 2)) continue;
-      auto& [total, largest] = lines.try_emplace(sites.line(event.subject), 0_B, event.subject).first->second;
-      total += size;
-      if (size > trace.buffers[largest].size) largest = event.subject;
-    }
-  }
-  const auto leaky = static_cast<std::size_t>(std::ranges::count_if(kept, [](Bytes size) { return size != 0_B; }));
-  const std::size_t sure = last > 2 ? last - 2 : 1;  // The steps from 1 on whose blocks are not just being handed on.
-  const Bytes left = std::accumulate(kept.begin() + 1, kept.begin() + 1 + static_cast<std::ptrdiff_t>(sure), 0_B);
-  const bool is_regular = leaky >= 2 && (leaky >= 5 || leaky * 3 >= (last - 1) * 2);
-  const Bytes grown = steps[last].at_start - std::min(steps[1].at_start, steps[last].at_start);
-  if (!is_regular || left == 0_B || grown * 2 < left) return std::nullopt;
-  const std::uint32_t block =
-      std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.first; })->second.second;
-  return Leak{left / sure, left / sure * last, sites.id(block), sites.show(block)};
 }
 
 /// Looks at the step that failed, else at the one that needs most.
@@ -140,23 +102,53 @@ StepsCompared compare_steps(const Trace& trace, std::vector<StepMemory> steps, s
   return found;
 }
 
+/// Where blocks grow at each step, the last is the largest as a matter of course.
+bool only_follows_growth(const LargeStep& large, const Growth& growth) {
+  if (!growth.growing || large.step == 0) return false;
+  const std::vector<StepMemory>& steps = growth.steps;
+  const StepMemory& before = steps[large.step - 1];
+  return steps[large.step].peak_requested <=
+         before.peak_requested + (before.peak_requested - before.at_start) / 4 + growth.growing->per_step * 2;
+}
+
+/// Whether the later steps end clearly higher than any of the earlier ones.
+bool climbs(std::span<const StepMemory> whole, Bytes peak) {
+  const auto highest = [](std::span<const StepMemory> steps) {
+    return std::ranges::max(steps, {}, &StepMemory::at_end).at_end;
+  };
+  const std::size_t half = (whole.size() + 1) / 2;
+  return highest(whole.subspan(half)) > highest(whole.first(half)) + peak / 20;
+}
+
 }  // namespace
 
 Growth growth_of(const Trace& trace, const Steps& steps, const Scene& scene, Sites& sites) {
   Growth growth{steps.source, measure_steps(trace, steps, scene)};
   if (steps.piles_up) growth.doubt = Doubt::may_be_layers;
   if (growth.steps.empty()) return growth;
-  growth.leak = find_leak(trace, growth.steps, sites);
+  add_piles(growth, trace, steps, sites);
+  if (growth.doubt != Doubt::none) return growth;
   const StepsCompared comparison = compare_steps(trace, growth.steps, moment_of_failure(trace, scene));
-  growth.large_step = comparison.large;
+  if (comparison.large && !only_follows_growth(*comparison.large, growth)) growth.large_step = comparison.large;
 
+  // The trend is what costs most.
   const Bytes peak = std::ranges::max(growth.steps, {}, &StepMemory::peak_requested).peak_requested;
-  const Bytes leaked = growth.leak && growth.leak->total * 200 >= peak ? growth.leak->total : 0_B;
-  const Bytes excess = growth.large_step ? growth.large_step->need - growth.large_step->usual : 0_B;
-  if (leaked != 0_B || excess != 0_B) {
-    growth.trend = leaked >= excess ? Trend::leak : Trend::large_batch;
-  } else if (growth.steps.size() >= 3) {
-    growth.doubt = comparison.doubt;
+  const auto cost = [&](const std::optional<Pile>& pile) {
+    return pile && pile->total * 200 >= peak ? pile->total : 0_B;
+  };
+  Bytes excess = growth.large_step ? growth.large_step->need - growth.large_step->usual : 0_B;
+  // A large step that lower ones have overtaken, as decoding does its prompt, is not what the peak comes from.
+  if (growth.large_step && growth.steps[growth.large_step->step].peak_requested < peak) excess = std::min(excess, 1_B);
+  const std::array<std::pair<Bytes, Trend>, 4> costs{{{cost(growth.leak), Trend::leak},
+                                                      {cost(growth.garbage), Trend::garbage},
+                                                      {cost(growth.growing), Trend::growing},
+                                                      {excess, Trend::large_batch}}};
+  const auto [most, trend] = std::ranges::max(costs, {}, [](const auto& one) { return one.first; });
+  const auto whole = std::span{growth.steps}.first(growth.steps.size() - (growth.steps.back().events.is_whole ? 0 : 1));
+  if (most != 0_B) {
+    growth.trend = trend;
+  } else if (whole.size() >= 3) {
+    growth.doubt = climbs(whole, peak) ? Doubt::climbs : comparison.doubt;
     if (growth.doubt == Doubt::none) growth.trend = Trend::steady;
   }
   return growth;

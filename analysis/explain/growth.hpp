@@ -1,8 +1,8 @@
-// How memory changes from step to step: a leak, one large batch, or neither.
+// How memory changes from step to step: it piles up, one batch is large, or neither.
 #pragma once
 
+#include "analysis/evidence/sites.hpp"
 #include "analysis/explain/scene.hpp"
-#include "analysis/explain/sites.hpp"
 
 namespace mapsim {
 

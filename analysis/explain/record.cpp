@@ -15,13 +15,11 @@ Json array_of(const std::vector<Item>& items, const Describe& describe) {
 }
 
 Json json_of_growth(const Growth& growth, const Json::Items& stacks) {
-  Json leak;
-  if (growth.leak) {
-    leak = Json::object({{"per_step", growth.leak->per_step},
-                         {"total", growth.leak->total},
-                         {"id", growth.leak->id},
-                         {"stack", stacks[growth.leak->stack]}});
-  }
+  const auto pile = [&](const std::optional<Pile>& found) {
+    if (!found) return Json();
+    return Json::object(
+        {{"per_step", found->per_step}, {"total", found->total}, {"id", found->id}, {"stack", stacks[found->stack]}});
+  };
   Json large;
   if (growth.large_step) {
     large = Json::object({{"step", growth.large_step->step},
@@ -29,7 +27,11 @@ Json json_of_growth(const Growth& growth, const Json::Items& stacks) {
                           {"usual", growth.large_step->usual},
                           {"so_far", growth.large_step->so_far}});
   }
-  return Json::object({{"trend", name_of(growth.trend)}, {"leak", leak}, {"large_step", large}});
+  return Json::object({{"trend", name_of(growth.trend)},
+                       {"leak", pile(growth.leak)},
+                       {"garbage", pile(growth.garbage)},
+                       {"growing", pile(growth.growing)},
+                       {"large_step", large}});
 }
 
 }  // namespace
@@ -104,6 +106,8 @@ Json::Members members_of(const std::string& path, const Explanation& found) {
           {"steps_from", name_of(found.growth.source)},
           {"steps", steps},
           {"growth", json_of_growth(found.growth, stacks)},
+          {"flushes", found.flushes},
+          {"evidence", json_of(found.evidence)},
           {"notes", Json::array(found.notes)}};
 }
 
@@ -125,7 +129,7 @@ std::string_view name_of(Blame blame) {
 }
 
 std::string_view name_of(Trend trend) {
-  constexpr std::array names{"unknown", "steady", "leak", "large_batch"};
+  constexpr std::array names{"unknown", "steady", "leak", "large_batch", "growing", "garbage"};
   return names.at(index_of(trend));
 }
 

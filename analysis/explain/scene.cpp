@@ -110,6 +110,7 @@ Scene recorded_scene(const Run& run, const ExplainOptions& options) {
   std::vector<std::string> notes;
   Scene scene{recorded_settings(run, notes)};
   scene.notes = std::move(notes);
+  std::ranges::move(idle_settings(scene.allocator), std::back_inserter(scene.notes));
   add_recorded_totals(scene, run);
   const std::size_t last = trace.events.size();
   const std::size_t first_failure = failures.empty() ? last + 1 : failures.front().event + 1;
@@ -179,6 +180,7 @@ Scene replayed_scene(const Run& run, const ExplainOptions& options) {
   const Result& result = replayed.result;
   Scene scene{allocator_settings(Spec::parse(result.allocator)), result.capacity, true};
   scene.notes = result.notes;
+  scene.flushes = result.retries;
   const bool fails_at_start = result.oom && replayed.log.back().event == before_start;
   const std::size_t last = fails_at_start ? 0 : result.events + (result.oom ? 1 : 0);
   add_replayed_totals(scene, trace, replayed.log, last);
@@ -207,11 +209,14 @@ Scene replayed_scene(const Run& run, const ExplainOptions& options) {
 
 }  // namespace
 
-Scene scene_of(const Run& run, const ExplainOptions& options) {
+bool is_what_if(const ExplainOptions& options) {
   const ReplayOptions& replay = options.replay;
-  const bool is_what_if =
-      options.simulates || replay.allocator || replay.capacity || replay.order != AddressOrder::rising;
-  return has_recorded_layout(run) && !is_what_if ? recorded_scene(run, options) : replayed_scene(run, options);
+  return options.simulates || options.card || replay.allocator || replay.capacity ||
+         replay.order != AddressOrder::rising;
+}
+
+Scene scene_of(const Run& run, const ExplainOptions& options) {
+  return has_recorded_layout(run) && !is_what_if(options) ? recorded_scene(run, options) : replayed_scene(run, options);
 }
 
 }  // namespace mapsim

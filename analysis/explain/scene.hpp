@@ -17,7 +17,8 @@ struct Scene {
   bool is_simulated = false;
   std::size_t moment = 0;  ///< How many events are over. A refused request is.
   std::uint32_t refused = no_buffer;
-  Bytes driver_left;  ///< At a refusal.
+  Bytes driver_left;        ///< At a refusal.
+  std::size_t flushes = 0;  ///< In a simulated run.
 
   Layout layout;                       ///< Every block is `exact`.
   Bytes large_page;                    ///< What an expandable segment gives back at once.
@@ -27,6 +28,9 @@ struct Scene {
   std::vector<Bytes> requested;        ///< The same.
   std::vector<std::string> notes;
 };
+
+/// Whether the options ask for another run than the recorded one.
+bool is_what_if(const ExplainOptions& options);
 
 /// Throws InputError.
 Scene scene_of(const Run& run, const ExplainOptions& options);

@@ -100,15 +100,19 @@ UnusedSurvey survey_unused(const Layout& layout, const Viewpoint& view) {
     const Bytes gap = longest_gap(segment);
     const bool is_real = view.is_real_stream[index_of(segment.stream)];
     if (is_real) survey.largest_free = std::max(survey.largest_free, gap);
+    const bool is_held = view.habits.pools_apart && view.is_held_pool[index_of(segment.pool)];
     if (view.habits.pools_apart && segment.pool != view.request.pool) {
-      unused.pools += free;
+      const bool is_released = segment.pool != Pool::ordinary && !is_held;
+      const Bytes returnable = is_released ? free - pinned - holes : 0_B;
+      unused.cached += returnable;
+      unused.pools += free - returnable;
     } else if (view.habits.streams_apart && segment.stream != view.request.stream && is_real) {
       unused.stranded += free;
       if (free != 0_B) survey.stranded[segment.stream] += free;
     } else {
       unused.pinned += pinned;
       unused.holes += holes;
-      unused.cached += free - pinned - holes;
+      (is_held ? unused.pools : unused.cached) += free - pinned - holes;
       if (is_real && (!view.habits.sizes_apart || segment.small == (view.request.size <= largest_small_block)))
         survey.largest_usable = std::max(survey.largest_usable, gap);
     }

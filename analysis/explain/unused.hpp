@@ -21,6 +21,7 @@ struct Viewpoint {
   Habits habits;
   Bytes large_page;
   std::vector<bool> is_real_stream;  ///< A profile puts the memory that it knows nothing of on a stream of its own.
+  std::vector<bool> is_held_pool;    ///< A private pool that a graph or a MemPool still holds gives nothing back.
 };
 
 struct UnusedSurvey {

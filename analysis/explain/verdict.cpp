@@ -18,7 +18,10 @@ class Verdict {
   explicit Verdict(const Explanation& found) : found_{found}, unused_{found.reserved - found.requested} {}
 
   [[nodiscard]] std::vector<std::string> paragraphs() const {
-    std::vector<std::string> all{found_.refused ? failure(*found_.refused) : moment(), later(), waste(), held_back(),
+    std::vector<std::string> all{model_miss(), found_.refused ? failure(*found_.refused) : moment(),
+                                 later(),      first_step(),
+                                 flushes(),    waste(),
+                                 held_back(),  switched(),
                                  growth()};
     std::erase(all, "");
     return all;
@@ -44,6 +47,13 @@ class Verdict {
                                           format_size(request.size), origin(request.id, request.stack));
     const std::string sum =
         fmt::format("{} was live, so the request made {}", format_size(found_.requested), format_size(need));
+    if (request.later_peak != 0_B) {
+      return fmt::format(
+          "Memory was truly full: the live data reaches {}, and there is room for {}. {} No allocator setting helps: "
+          "the "
+          "live data must shrink by at least {}.",
+          format_size(request.later_peak), format_size(room), event, format_size(request.later_peak - room));
+    }
     if (found_.fullness == Fullness::full) {
       return fmt::format(
           "Memory was truly full. {} {}, and there was room for {}. No allocator setting helps: the live "
@@ -72,13 +82,40 @@ class Verdict {
         driver);
   }
 
+  /// What a what-if had got to when it failed, short of its peak.
   [[nodiscard]] std::string later() const {
     if (!found_.refused || found_.refused->later_peak == 0_B) return "";
-    const Bytes peak = found_.refused->later_peak;
-    const Bytes room = found_.reserved + found_.refused->driver_left;
-    return fmt::format("{}ater in the trace the live data reaches {}, which is {} more than there is room for.{}",
-                       found_.fullness == Fullness::full ? "L" : "But l", format_size(peak), format_size(peak - room),
-                       found_.fullness == Fullness::full ? "" : " So no allocator setting makes the whole run fit.");
+    return fmt::format("The figures below are from that failure, when {} was live. The peak comes later in the trace.",
+                       format_size(found_.requested));
+  }
+
+  /// Where the live data alone exceeds the room, the answer does not rest on the model.
+  [[nodiscard]] std::string model_miss() const {
+    const std::optional<ModelMiss>& miss = found_.evidence.miss;
+    if (!miss || !found_.is_simulated || (found_.refused && found_.fullness == Fullness::full)) return "";
+    return describe(*miss) + " So what follows is only a guide.";
+  }
+
+  [[nodiscard]] std::string first_step() const {
+    return found_.evidence.first_step ? describe(*found_.evidence.first_step) : "";
+  }
+
+  [[nodiscard]] std::string flushes() const {
+    if (found_.flushes < many_flushes) return "";
+    return fmt::format(
+        "The allocator flushed its cache {} to serve a request. Each flush waits for the GPU, and the memory must then "
+        "be taken from the driver again, which stalls the job.",
+        counted(found_.flushes, "time"));
+  }
+
+  [[nodiscard]] std::string switched() const {
+    const std::optional<SettingSwitch>& last = found_.evidence.last_switch;
+    if (found_.is_simulated) return "";
+    if (found_.evidence.expandable == Expandable::ignored)
+      return "Expandable segments were set, but did nothing: this build of PyTorch lacks them.";
+    if (!last) return "";
+    return fmt::format("The job switched expandable segments {} in mid-run, by event {}.",
+                       last->expandable ? "on" : "off", last->event);
   }
 
   [[nodiscard]] std::string moment() const {
@@ -104,12 +141,17 @@ class Verdict {
   }
 
   [[nodiscard]] std::string headline_of_peak() const {
-    const char* rest = found_.blame == Blame::held_back      ? "but much memory waited for other streams"
+    if (const auto& first = found_.evidence.first_step;
+        first && found_.capacity && first->later_peak > *found_.capacity)
+      return "The first step did not run out, but the next one probably will.";
+    const char* subject = found_.evidence.first_step ? "The first step" : "It";
+    const char* rest = found_.flushes >= many_flushes        ? "but only by flushing its cache again and again"
+                       : found_.blame == Blame::held_back    ? "but much memory waited for other streams"
                        : found_.blame == Blame::streams      ? "but memory was fragmented across streams"
                        : found_.fullness == Fullness::cached ? "and most of the unused memory was only cached"
                        : found_.fullness == Fullness::full   ? "and little memory was wasted"
                                                              : "but memory was fragmented";
-    return fmt::format("It did not run out, {}.", rest);
+    return fmt::format("{} did not run out, {}.", subject, rest);
   }
 
   [[nodiscard]] std::string headline() const {
@@ -154,13 +196,16 @@ class Verdict {
                      "first taken for. Use fewer streams, and use them again.",
                      format_size(unused.stranded), counted(found_.stranded.size(), "other stream"))},
         {unused.pinned, found_.pinners.empty() ? "" : pinners()},
-        {unused.pools,
-         fmt::format("{} is unused in other pools, such as those of CUDA graphs.", format_size(unused.pools))},
+        {unused.pools, fmt::format("{} is unused in separate pools, such as those of CUDA graphs, which keep their "
+                                   "memory for as long as they live.",
+                                   format_size(unused.pools))},
         {unused.holes, fmt::format("{} lies in holes beside live blocks, which cannot be joined or given back.",
                                    format_size(unused.holes))},
-        {unused.cached, fmt::format("{} is cached in empty segments{}.", format_size(unused.cached),
-                                    found_.refused ? ", which this allocator does not give back"
-                                                   : ", which the driver can have back")},
+        {unused.cached,
+         fmt::format("{} is cached in empty segments{}.", format_size(unused.cached),
+                     found_.refused       ? ", which this allocator does not give back"
+                     : found_.knows_pools ? ", which the driver can have back"
+                                          : "; a profile does not tell whether a CUDA graph holds them")},
         {unused.rounding, fmt::format("{} is lost to rounding inside blocks.", format_size(unused.rounding))}};
     std::ranges::stable_sort(parts, std::greater{}, [](const auto& part) { return part.first; });
     std::vector<std::string> sentences;
@@ -180,14 +225,37 @@ class Verdict {
         format_size(found_.held_back));
   }
 
-  [[nodiscard]] std::string leak(const Leak& leak) const {
-    const std::string blocks =
-        leak.stack == 0 ? "such as " + in_quotes(leak.id) : "most of it from " + found_.line(leak.stack);
-    if (found_.growth.trend == Trend::steady || found_.growth.trend == Trend::unknown)
+  [[nodiscard]] std::string source_of(const Pile& pile) const {
+    return pile.stack == 0 ? "such as " + in_quotes(pile.id) : "most of it from " + found_.line(pile.stack);
+  }
+
+  [[nodiscard]] bool matters(const Pile& pile) const { return pile.total * 200 >= found_.peak_requested; }
+
+  [[nodiscard]] std::string leak(const Pile& leak) const {
+    if (!matters(leak)) {
       return fmt::format("Each step leaves {} behind, {}, which is too little to matter here.",
-                         format_size(leak.per_step), blocks);
-    return fmt::format("There is a leak: each step leaves {} behind, {}, and that has added up to {}.",
-                       format_size(leak.per_step), blocks, format_size(leak.total));
+                         format_size(leak.per_step), source_of(leak));
+    }
+    return fmt::format(
+        "There is a leak, or a cache that is meant to fill: each step leaves {} behind, {}, and that has added up to "
+        "{}.",
+        format_size(leak.per_step), source_of(leak), format_size(leak.total));
+  }
+
+  [[nodiscard]] std::string garbage(const Pile& pile) const {
+    return fmt::format(
+        "Garbage piles up: each step leaves {} behind, {}, until up to {} is freed at once. Tensors in a reference "
+        "cycle wait for Python's collector like that. Break the cycle, or free them at each step.",
+        format_size(pile.per_step), source_of(pile), format_size(pile.total));
+  }
+
+  [[nodiscard]] std::string growing(const Pile& pile) const {
+    return fmt::format(
+        "Memory is growing: at each step, blocks are replaced by larger ones, as with a KV cache or a longer sequence. "
+        "That adds {} a step, "
+        "{}, "
+        "and {} so far.",
+        format_size(pile.per_step), source_of(pile), format_size(pile.total));
   }
 
   [[nodiscard]] std::string doubt() const {
@@ -203,17 +271,20 @@ class Verdict {
         return fmt::format("Step {} made other requests than the earlier steps, so it cannot be compared with them.",
                            steps - 1);
       case Doubt::may_be_layers:
-        return "The requests repeat, and each repeat keeps much of what it took. The layers of one pass do that, and "
-               "so "
-               "do steps with a large leak. Record stacks or mark the steps to tell which.";
+        return "The requests repeat, and each repeat keeps some of what it took. The layers of one pass do that, and "
+               "so would steps that leak. Record Python stacks or mark the steps to tell which.";
+      case Doubt::climbs:
+        return fmt::format("Over {}, live data climbs, but too unevenly to tell a leak. Record more steps.",
+                           counted(steps, "step"));
     }
     return "";
   }
 
   [[nodiscard]] std::string large_batch(const LargeStep& large) const {
     const Growth& growth = found_.growth;
-    const std::string claim = fmt::format("Step {} is one large batch{}", large.step,
-                                          growth.leak || growth.steps.size() < 3 ? "" : ", not a leak");
+    const bool rules_out_leak = !growth.leak && growth.steps.size() >= 3 && growth.steps[2].events.is_whole;
+    const std::string claim =
+        fmt::format("Step {} is one large batch{}", large.step, rules_out_leak ? ", not a leak" : "");
     if (large.so_far) {
       return fmt::format("{}: it needs {} up to where it stops, and the usual step needs {} up to the same point.",
                          claim, format_size(large.need), format_size(large.usual));
@@ -236,11 +307,13 @@ class Verdict {
                                         format_size(steps.back().peak_reserved)));
     }
     if (growth.doubt != Doubt::none) sentences.push_back(doubt());
-    if (growth.leak) sentences.push_back(leak(*growth.leak));
-    if (growth.large_step) {
-      const std::string text = large_batch(*growth.large_step);
-      sentences.insert(growth.trend == Trend::large_batch ? sentences.begin() : sentences.end(), text);
-    }
+    const auto add = [&](Trend trend, const std::string& text) {
+      sentences.insert(growth.trend == trend ? sentences.begin() : sentences.end(), text);
+    };
+    if (growth.leak) add(Trend::leak, leak(*growth.leak));
+    if (growth.garbage && matters(*growth.garbage)) add(Trend::garbage, garbage(*growth.garbage));
+    if (growth.growing && matters(*growth.growing)) add(Trend::growing, growing(*growth.growing));
+    if (growth.large_step) add(Trend::large_batch, large_batch(*growth.large_step));
     return joined(sentences, " ");
   }
 

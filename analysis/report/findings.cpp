@@ -57,15 +57,16 @@ std::string time_on_machine(const MachineResult& whole, const Result& result) {
 
 }  // namespace
 
-Findings findings_of(const Run& run, const Symbols& symbols, const ReplayOptions& options) {
+Findings findings_of(const Run& run, const Symbols& symbols, const Evidence& evidence, const ReplayOptions& options) {
   std::string reason;
   try {
-    return {explain(run, symbols, {options})};
+    return {explain(run, symbols, evidence, {options})};
   } catch (const InputError& error) {
     reason = error.what();
   }
   const WatchedRun watched = watch(run, symbols, options, 1);
   Explanation totals{.is_simulated = true,
+                     .outcome = rank_outcome(run, watched.result.oom, watched.result.peak_reserved),
                      .event = watched.worst.event,
                      .requested = watched.worst.requested,
                      .reserved = watched.worst.reserved,

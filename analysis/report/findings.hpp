@@ -14,7 +14,7 @@ struct Findings : Explanation {
 };
 
 /// Throws InputError if the run cannot even be replayed.
-Findings findings_of(const Run& run, const Symbols& symbols, const ReplayOptions& options);
+Findings findings_of(const Run& run, const Symbols& symbols, const Evidence& evidence, const ReplayOptions& options);
 
 /// The verdict, with its first sentence as the headline.
 Lead lead_of(const std::string& title, const Findings& found);

@@ -61,6 +61,10 @@ class Reporter {
   ReportedRun rank(std::size_t index) {
     if (index < kept_.size()) return kept_[index];
     ReportedRun source = load_(index);
+    if (index == evidence_.size())
+      evidence_.push_back(std::make_shared<const Evidence>(evidence_of(*source.run, source.file->symbols)));
+    source.evidence = evidence_[index];
+    if (options_.machine == nullptr) at_place(printable(source.path), [&] { source.evidence->require_memory(); });
     if (index != seen_) return source;
     ++seen_;
     length_ += source.run->trace.events.size() + source.run->trace.live_at_start;
@@ -94,23 +98,22 @@ class Reporter {
 
   /// Returns the rank that failed first, else the one that reserved most.
   std::size_t compare_ranks() {
-    std::vector<Explanation> findings;
+    std::vector<RankOutcome> outcomes;
     std::vector<Json::Members> rows;
     for (std::size_t i = 0; i < count_; ++i) {
       const ReportedRun source = rank(i);
       at_place(printable(source.path), [&] {
         const ReplayOptions replay = replay_options(i);
-        const Findings found = findings_of(*source.run, source.file->symbols, replay);
+        const Findings found = findings_of(*source.run, source.file->symbols, *source.evidence, replay);
         WatchedRun watched = watch(*source.run, source.file->symbols, replay, rank_stretches);
         watched.result.oom.reset();
         if (found.refused) watched.result.oom = {found.event.value_or(0), found.refused->size};
         rows.push_back(watched.outline(source.path, *source.run));
         if (found.is_explained) rows.back().emplace_back("state", name_of(found.fullness));
-        findings.push_back(
-            {.event = found.event, .refused = found.refused, .requested = found.requested, .reserved = found.reserved});
+        outcomes.push_back(found.outcome);
       });
     }
-    const std::size_t worst = worst_rank(findings);
+    const std::size_t worst = worst_rank(outcomes);
     rows[worst].emplace_back("is_shown", true);
     std::ranges::transform(rows, std::back_inserter(rank_rows_), Json::object);
     return worst;
@@ -125,7 +128,7 @@ class Reporter {
     }
     std::vector<JobRank> ranks;
     ranks.reserve(kept_.size());
-    for (const ReportedRun& one : kept_) ranks.push_back({one.path, one.file.get(), one.run});
+    for (const ReportedRun& one : kept_) ranks.push_back({one.path, one.file.get(), one.run, one.evidence});
     try {
       const Advice advice = advise(ranks, {.allocator = options_.replay.allocator,
                                            .capacity = options_.replay.capacity,
@@ -199,7 +202,7 @@ class Reporter {
     const Run& run = *source.run;
     const Symbols& symbols = source.file->symbols;
     const ReplayOptions replay = replay_options(index);
-    const Findings found = findings_of(run, symbols, replay);
+    const Findings found = findings_of(run, symbols, *source.evidence, replay);
 
     AddressMap map{run.trace};
     ReplayOptions mapped = replay;
@@ -244,6 +247,7 @@ class Reporter {
   std::size_t seen_ = 0;
   std::size_t length_ = 0;  // Of the ranks that were seen.
   std::vector<ReportedRun> kept_;
+  std::vector<std::shared_ptr<const Evidence>> evidence_;  // Of the ranks that were seen.
   MachineView machine_;
   Json::Items rank_rows_;
   std::vector<std::string> notes_;

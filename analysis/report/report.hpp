@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/evidence/evidence.hpp"
 #include "analysis/json.hpp"
 #include "sim/machine/machine_pass.hpp"
 
@@ -15,7 +16,8 @@ namespace mapsim {
 struct ReportedRun {
   std::string path;
   std::shared_ptr<const TraceFile> file;
-  const Run* run = nullptr;  ///< One of the file's.
+  const Run* run = nullptr;                  ///< One of the file's.
+  std::shared_ptr<const Evidence> evidence;  ///< The report fills it in.
 };
 
 struct ReportOptions {

@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "analysis/explain/sites.hpp"
+#include "analysis/evidence/sites.hpp"
 #include "analysis/json.hpp"
 #include "traces/symbols.hpp"
 

@@ -12,8 +12,9 @@ bool is_a_cycle(const StepCurve& curve) {
 }
 
 bool follows(const StepCurve& failed, const StepCurve& earlier) {
-  if (failed.marks.size() > earlier.marks.size()) return false;
-  std::size_t same = 1;  // The frees before the first request may belong to the step before.
+  if (failed.marks.empty() || failed.marks.size() > earlier.marks.size()) return failed.marks.empty();
+  // The frees before the first request may belong to the step before.
+  std::size_t same = failed.marks.front().first == earlier.marks.front().first ? 1 : 0;
   for (std::size_t i = 1; i < failed.marks.size(); ++i) same += failed.marks[i] == earlier.marks[i] ? 1 : 0;
   return same * 5 >= failed.marks.size() * 4;
 }

@@ -39,18 +39,26 @@ Indices numbered(std::size_t count, const Hash& hash) {
   return numbers;
 }
 
+/// What makes a request's letter, beside its stack.
+enum class Spelling : std::uint8_t {
+  sizes,  ///< Its size, and the frees that follow.
+  ages,   ///< Those frees, and the age of the first. Steps whose batches differ still spell the same.
+  sites,  ///< Nothing; without stacks, its size.
+};
+
 class LoopSearch {
  public:
-  /// Without `sizes`, steps whose batches differ still spell the same.
-  LoopSearch(const Trace& trace, std::span<const Asked> requests, std::span<const std::uint64_t> passes, bool sizes)
+  LoopSearch(const Trace& trace, std::span<const Asked> requests, std::span<const std::uint64_t> passes,
+             Spelling spelling)
       : trace_{trace}, requests_{requests}, passes_{passes}, unmatched_(requests.size()) {
     while (set_up_ < requests.size() && requests[set_up_].frees == 0) ++set_up_;
     has_stacks_ = has_stacks(trace);
     ends_refused_ = !requests.empty() && trace.events[requests.back().event].op == Op::attempt;
     letters_ = numbered(requests.size(), [&](std::size_t i) {
       const Buffer& buffer = trace.buffers[requests[i].buffer];
+      if (spelling == Spelling::sites) return has_stacks_ ? std::uint64_t{index_of(buffer.stack)} : buffer.size.count;
       const std::uint64_t place = std::uint64_t{index_of(buffer.stack)} << 8U | std::min(requests[i].frees, 4U);
-      return FlatMap::mix(place) ^ (sizes ? buffer.size.count : std::min(requests[i].age, 16U));
+      return FlatMap::mix(place) ^ (spelling == Spelling::sizes ? buffer.size.count : std::min(requests[i].age, 16U));
     });
     phrases_ = numbered(requests.size(), [&](std::size_t i) {
       return hash_of(std::span<const std::uint32_t>{letters_}.subspan(i, std::min(phrase_length, letters_.size() - i)));
@@ -265,11 +273,38 @@ class LoopSearch {
 
 }  // namespace
 
+std::vector<Asked> requests_of(const Trace& trace) {
+  std::vector<Asked> requests;
+  requests.reserve(trace.buffers.size() - trace.live_at_start);
+  Bytes live;
+  for (const Buffer& buffer : std::span{trace.buffers}.first(trace.live_at_start)) live += buffer.size;
+  for (std::uint32_t i = 0; i < trace.events.size(); ++i) {
+    const Event& event = trace.events[i];
+    if (event.is_request()) {
+      const Bytes size = event.op == Op::alloc ? trace.buffers[event.subject].size : 0_B;
+      requests.push_back({.event = i, .buffer = event.subject, .before = live, .after = live + size});
+      live += size;
+    } else if (event.op == Op::free) {
+      live -= trace.buffers[event.subject].size;
+      if (!requests.empty() && requests.back().frees++ == 0)
+        requests.back().age = requests.back().buffer - event.subject;
+    }
+  }
+  return requests;
+}
+
 std::vector<Loop> loops_of(const Trace& trace, std::span<const Asked> requests, std::span<const std::uint64_t> passes) {
   std::vector<Loop> loops;
   // A few requests repeat by chance, and all the more if their sizes do not count.
-  if (requests.size() >= 4) LoopSearch{trace, requests, passes, true}.add_loops(loops);
-  if (requests.size() >= 8) LoopSearch{trace, requests, passes, false}.add_loops(loops);
+  if (requests.size() >= 4) LoopSearch{trace, requests, passes, Spelling::sizes}.add_loops(loops);
+  if (requests.size() >= 8) LoopSearch{trace, requests, passes, Spelling::ages}.add_loops(loops);
+  return loops;
+}
+
+std::vector<Loop> loops_of_sites(const Trace& trace, std::span<const Asked> requests,
+                                 std::span<const std::uint64_t> passes) {
+  std::vector<Loop> loops;
+  if (requests.size() >= 12) LoopSearch{trace, requests, passes, Spelling::sites}.add_loops(loops);
   return loops;
 }
 

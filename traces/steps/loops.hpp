@@ -21,6 +21,8 @@ struct Asked {
   Bytes after;
 };
 
+std::vector<Asked> requests_of(const Trace& trace);
+
 struct Loop {
   Indices starts;     ///< Of requests; then the end.
   double cover = 0;   ///< The share of all requests that lie in repeats, leaving out the set-up.
@@ -30,5 +32,9 @@ struct Loop {
 /// `passes` has, by stack, 0 or a number for the one pass of a model that it lies deep inside. A loop within one such
 /// pass is left out.
 std::vector<Loop> loops_of(const Trace& trace, std::span<const Asked> requests, std::span<const std::uint64_t> passes);
+
+/// The same by the requests' stacks alone, or without stacks by their sizes: what is freed does not count.
+std::vector<Loop> loops_of_sites(const Trace& trace, std::span<const Asked> requests,
+                                 std::span<const std::uint64_t> passes);
 
 }  // namespace mapsim

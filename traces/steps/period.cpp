@@ -5,60 +5,13 @@
 #include <algorithm>
 #include <span>
 
-#include "traces/flat_map.hpp"
+#include "traces/steps/layers.hpp"
 #include "traces/steps/loops.hpp"
 
 namespace mapsim {
 namespace {
 
 constexpr double few_misses = 0.003;  // Fewer than the ends of a model make among its layers.
-
-std::vector<Asked> requests_of(const Trace& trace) {
-  std::vector<Asked> requests;
-  requests.reserve(trace.buffers.size() - trace.live_at_start);
-  Bytes live;
-  for (const Buffer& buffer : std::span{trace.buffers}.first(trace.live_at_start)) live += buffer.size;
-  for (std::uint32_t i = 0; i < trace.events.size(); ++i) {
-    const Event& event = trace.events[i];
-    if (event.is_request()) {
-      const Bytes size = event.op == Op::alloc ? trace.buffers[event.subject].size : 0_B;
-      requests.push_back({.event = i, .buffer = event.subject, .before = live, .after = live + size});
-      live += size;
-    } else if (event.op == Op::free) {
-      live -= trace.buffers[event.subject].size;
-      if (!requests.empty() && requests.back().frees++ == 0)
-        requests.back().age = requests.back().buffer - event.subject;
-    }
-  }
-  return requests;
-}
-
-/// By stack: 0, or a number for the one pass that it lies deep inside: a module in a module, backward, or the
-/// optimiser.
-std::vector<std::uint64_t> passes_of(const Trace& trace, const Symbols& symbols) {
-  std::vector<std::uint64_t> passes(symbols.stack_count());
-  std::vector<bool> is_known(passes.size());
-  for (const Buffer& buffer : trace.buffers) {
-    const std::uint32_t stack = index_of(buffer.stack);
-    if (is_known[stack]) continue;
-    is_known[stack] = true;
-    const std::span<const FrameId> frames = symbols[StackId{stack}];
-    int modules = 0;
-    std::uint64_t callers = 0;  // In Python: the interpreter's own frames differ from call to call.
-    for (std::size_t i = frames.size(); i-- > 0 && passes[stack] == 0;) {
-      const Frame& frame = symbols[frames[i]];
-      const std::string_view function = symbols[frame.function];
-      const std::string_view file = symbols[frame.file];
-      if (file.ends_with(".py")) callers = FlatMap::mix(callers ^ index_of(frames[i]));
-      modules += function == "_call_impl" || function.starts_with("nn.Module: ") ? 1 : 0;
-      const bool is_generated_pass = frame.line == 0 && (function == "forward" || function == "backward");
-      if (modules == 2 || is_generated_pass || function.starts_with("torch::autograd::Engine::") ||
-          (function == "wrapper" && file.ends_with("optimizer.py")))
-        passes[stack] = FlatMap::mix(callers ^ (function.starts_with("torch::") ? 0 : index_of(frame.function))) | 1U;
-    }
-  }
-  return passes;
-}
 
 /// The most regular one; of those that are regular enough, the one with far more repeats, else the widest.
 Loop step_among(std::vector<Loop> loops) {
@@ -97,9 +50,34 @@ void start_at_troughs(Indices& starts, std::span<const Asked> requests) {
   starts.push_back(static_cast<std::uint32_t>(end));
 }
 
+/// Whether most repeats free something and still end higher, and one ends lower.
+bool is_sawtooth(const Loop& loop, std::span<const Asked> requests) {
+  std::size_t rises = 0;
+  bool falls = false;
+  for (std::size_t i = 2; i < loop.starts.size(); ++i) {
+    const auto repeat = requests.subspan(loop.starts[i - 2], loop.starts[i - 1] - loop.starts[i - 2]);
+    const Bytes next = requests[loop.starts[i - 1]].before;
+    const bool frees = std::ranges::any_of(repeat, [](const Asked& request) { return request.frees != 0; });
+    rises += frees && next > repeat.front().before ? 1 : 0;
+    falls |= next < repeat.front().before;
+  }
+  return falls && rises * 5 >= (loop.starts.size() - 2) * 3;
+}
+
+/// Garbage is collected every few steps, so by their frees those steps together look like one. Their requests alone
+/// show the shorter loop, which unlike that of layers has no break.
+Loop loop_between_collections(const Trace& trace, std::span<const Asked> requests,
+                              std::span<const std::uint64_t> passes, const Loop& longer) {
+  std::vector<Loop> loops = loops_of_sites(trace, requests, passes);
+  std::erase_if(loops, [&](const Loop& loop) {
+    return loop.misses != 0 || loop.starts.size() <= longer.starts.size() * 2 || !is_sawtooth(loop, requests);
+  });
+  return step_among(std::move(loops));
+}
+
 }  // namespace
 
-std::vector<std::uint32_t> periodic_bounds(const Trace& trace, const Symbols& symbols) {
+std::vector<Bounds> periodic_bounds(const Trace& trace, const Symbols& symbols) {
   const std::vector<Asked> requests = requests_of(trace);
   const std::vector<std::uint64_t> passes = passes_of(trace, symbols);
   Loop loop = step_among(loops_of(trace, requests, passes));
@@ -108,11 +86,14 @@ std::vector<std::uint32_t> periodic_bounds(const Trace& trace, const Symbols& sy
       std::ranges::find(requests, Op::attempt, [&](const Asked& request) { return trace.events[request.event].op; });
   if (loop.starts.empty() && requests.end() - refused > 1)
     loop = step_among(loops_of(trace, {requests.begin(), refused + 1}, passes));
-  if (loop.starts.empty()) return {};
-  start_at_troughs(loop.starts, requests);
-  for (std::uint32_t& start : loop.starts)
-    start = start < requests.size() ? requests[start].event : static_cast<std::uint32_t>(trace.events.size());
-  return loop.starts;
+  std::vector<Bounds> candidates{loop_between_collections(trace, requests, passes, loop).starts, loop.starts};
+  std::erase(candidates, Bounds{});
+  for (Bounds& starts : candidates) {
+    start_at_troughs(starts, requests);
+    for (std::uint32_t& start : starts)
+      start = start < requests.size() ? requests[start].event : static_cast<std::uint32_t>(trace.events.size());
+  }
+  return candidates;
 }
 
 }  // namespace mapsim

@@ -8,7 +8,10 @@
 
 namespace mapsim {
 
-/// The first event of each repeat, then the end of the last one. Empty if the requests do not repeat.
-std::vector<std::uint32_t> periodic_bounds(const Trace& trace, const Symbols& symbols);
+/// The first event of each step or repeat.
+using Bounds = std::vector<std::uint32_t>;
+
+/// The loops that may be the steps, the likeliest first. Each ends with the end of its last repeat.
+std::vector<Bounds> periodic_bounds(const Trace& trace, const Symbols& symbols);
 
 }  // namespace mapsim

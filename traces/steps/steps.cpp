@@ -4,13 +4,11 @@
 #include <array>
 #include <functional>
 
-#include "traces/steps/curves.hpp"
+#include "traces/steps/layers.hpp"
 #include "traces/steps/period.hpp"
 
 namespace mapsim {
 namespace {
-
-using Bounds = std::vector<std::uint32_t>;  // The first event of each step.
 
 std::size_t requests_between(const Trace& trace, std::size_t begin, std::size_t end) {
   return static_cast<std::size_t>(
@@ -82,17 +80,6 @@ Steps steps_between(const Bounds& bounds, StepSource source, const Trace& trace)
   return steps;
 }
 
-/// Without stacks, only what a repeat gives back tells a step from a layer. The first may keep the optimiser's state.
-Steps unless_layers(Steps steps, const Trace& trace) {
-  std::span<const Step> judged = steps.all;
-  if (judged.empty() || has_stacks(trace)) return steps;
-  if (!judged.back().is_whole) judged = judged.first(judged.size() - 1);
-  if (judged.size() > 1) judged = judged.subspan(1);
-  const std::vector<StepCurve> curves = curves_of(trace, judged);
-  if (std::ranges::count_if(curves, is_a_cycle) * 2 >= std::ssize(curves)) return steps;
-  return {.piles_up = curves.size() > 1 && curves.back().at_end > curves.front().at_start};
-}
-
 }  // namespace
 
 std::optional<std::size_t> Steps::holding(std::uint64_t event) const {
@@ -106,7 +93,12 @@ Steps find_steps(const Trace& trace, const Symbols& symbols) {
     return steps_between(closed(bounds, trace), StepSource::marks, trace);
   if (const Bounds bounds = annotated_bounds(trace, symbols); !bounds.empty())
     return steps_between(closed(bounds, trace), StepSource::annotations, trace);
-  return unless_layers(steps_between(periodic_bounds(trace, symbols), StepSource::period, trace), trace);
+  Steps steps;
+  for (const Bounds& bounds : periodic_bounds(trace, symbols)) {
+    steps = unless_layers(steps_between(bounds, StepSource::period, trace), trace, symbols);
+    if (!steps.all.empty()) break;
+  }
+  return steps;
 }
 
 std::string_view name_of(StepSource source) {

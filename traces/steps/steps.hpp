@@ -32,8 +32,8 @@ enum class StepSource : std::uint8_t {
 struct Steps {
   StepSource source{};
   std::vector<Step> all;
-  /// Without steps: requests with no stacks repeat while live data piles up. Layers do that, and so would steps with a
-  /// large leak.
+  /// Without steps: requests repeat while live data piles up, and no stack tells why. Layers do that, and so would
+  /// steps with a large leak.
   bool piles_up = false;
 
   /// The index of the step that holds `event`.

@@ -99,14 +99,14 @@ class SearchTest(AdviceTest):
         self.assertTrue(self.runs(trace, advice["advised"]["allocator"], 1024 * MIB))
 
     def test_a_card_must_hold_the_context_and_is_replayed(self) -> None:
-        usable = 16 * 1024 - 300
+        usable = 16160 - 300
         card = self.advise(self.trace(f"a={usable}"))["card"]
-        self.assertEqual(card, {"name": "v100", "memory": 16 << 30, "context": 300 * MIB, "usable": usable * MIB})
-        self.assertEqual(self.advise(self.trace(f"a={usable + 2}"))["card"]["name"], "a100")
-        self.assertIsNone(self.advise(self.trace("a=200000"))["card"])
+        self.assertEqual(card, {"name": "v100", "memory": 16160 * MIB, "context": 300 * MIB, "usable": usable * MIB})
+        self.assertEqual(self.advise(self.trace(f"a={usable + 2}"))["card"]["name"], "l4")
+        self.assertIsNone(self.advise(self.trace("a=300000"))["card"])
         advice = self.advise(self.trace("a=9000 -a b=30@1 -b c=16 d=8990"))
         self.assertEqual(advice["baseline"]["min_capacity"], 9006 * MIB)
-        self.assertEqual((advice["baseline_card"]["name"], advice["card"]["name"]), ("a100", "v100"))
+        self.assertEqual((advice["baseline_card"]["name"], advice["card"]["name"]), ("l4", "t4"))
         self.assertEqual(self.advise(self.trace("a=1"), "--machine", "v100")["capacity"], usable * MIB)
 
     def test_random_traces_agree_with_trying_every_capacity(self) -> None:
@@ -160,6 +160,19 @@ class SearchTest(AdviceTest):
         shown = subprocess.check_output(["sh", "-c", f"{line} printenv PYTORCH_CUDA_ALLOC_CONF"], cwd=self.folder)
         self.assertEqual(shown.decode().strip(), conf)
 
+    def test_a_job_that_runs_keeps_its_setting_for_a_small_saving(self) -> None:
+        trace = self.trace("w=2000 a=30 -a b=12 c=30 -c")  # b takes a part of a's segment, so c needs another.
+        for words in ((), ("--capacity", "4GiB")):
+            advice = self.advise(trace, *words)
+            self.assertEqual((advice["advised"]["allocator"], advice["saving"]), ("torch", 0))
+            self.assertEqual((advice["advised"]["min_capacity"], advice["torch_min_capacity"]), (2060 * MIB, 2042 * MIB))
+            self.assertRegex(advice["verdict"], r"(?s)Keep the present setting.*would save 18.0 MiB \(0.9%\)")
+        self.assertEqual(self.advise(trace, "--capacity", "2050MiB")["outcome"], "setting_helps")
+
+    def test_the_advised_row_comes_first(self) -> None:
+        for more in ((), ("--all",)):
+            self.assertRegex(self.text(self.trace(PINNED), *more), r"driver time torch,max_split_size_mb:\d+ \(advised\)")
+
     def test_an_empty_trace_needs_nothing(self) -> None:
         advice = self.advise(self.trace("E"))
         self.assertEqual((advice["torch_conf"], advice["torch_min_capacity"], advice["saving"]), ("", 0, 0))
@@ -184,7 +197,7 @@ class PartialTraceTest(AdviceTest):
         self.assertEqual(self.advise(whole)["torch_min_capacity"], 1000 * MIB)
         self.assertEqual(self.advise(whole, "--steps", "0:3")["torch_min_capacity"], 700 * MIB)
         self.assertEqual(
-            (advice["outcome"], advice["card"], advice["card_at_least"]["name"]), ("may_fit", None, "v100")
+            (advice["outcome"], advice["card"], advice["card_at_least"]["name"]), ("may_fit", None, "t4")
         )
         self.assertRegex(self.text(cut, "--capacity", "900MiB"), "only a lower bound.*would still fail")
 

@@ -56,6 +56,8 @@ class ExplainTest(CommandTest):
         found = self.json("explain", trace, *words)
         self.assertEqual(sum(holder["size"] for holder in found["holders"]), found["requested"])
         self.assertEqual(sum(found["purposes"].values()), found["requested"])
+        for purpose, size in found["purposes"].items():
+            self.assertEqual(sum(row["size"] for row in found["holders"] if row["purpose"] == purpose), size, purpose)
         self.assertEqual(sum(found["unused"].values()), found["reserved"] - found["requested"])
         self.assertEqual(sum(stream["size"] for stream in found["stranded"]), found["unused"]["stranded"])
         self.assertLessEqual(max(found["largest_free"], *found["unused"].values()), found["reserved"])

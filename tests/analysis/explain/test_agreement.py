@@ -1,5 +1,6 @@
 """`explain` beside other witnesses: the parts of a replay, PyTorch's own dumps, and its real allocator."""
 
+import itertools
 import pickle
 from typing import Any
 
@@ -30,9 +31,10 @@ class AgreementTest(ExplainTest):
         names = [allocator["name"] for allocator in self.json("list", "allocators")]
         names.remove("remap")
         self.refused(["explain", trace, "--allocator", "remap"], "two addresses")
-        for name in [*names, "torch,expandable_segments:True"]:
-            with self.subTest(name):
-                words = ("--allocator", name, "--capacity", "300m")
+        peak = self.json("info", trace)["peak_requested"]
+        for name, capacity in itertools.product([*names, "torch,expandable_segments:True"], (300 * MIB, peak)):
+            with self.subTest(name, capacity=capacity):
+                words = ("--allocator", name, "--capacity", capacity)
                 parts, found = self.json("replay", trace, "--parts", *words)["parts"], self.explain(trace, *words)
                 self.assertIsNotNone(found["failed_size"])
                 self.assertEqual(found["event"], parts["event"])
@@ -41,7 +43,7 @@ class AgreementTest(ExplainTest):
                 )
                 self.assertLessEqual(found["largest_free"], parts["largest_free"])
                 self.assertLessEqual(sum(pinner["pinned"] for pinner in found["pinners"]), parts["holes"])
-                self.assertEqual(found["state"] == "full", found["requested"] + found["failed_size"] > 300 * MIB)
+                self.assertEqual(found["state"] == "full", peak > capacity)
 
     def test_a_recording_is_explained_as_the_replay_that_made_it(self) -> None:
         for seed, conf in enumerate(CONFS):

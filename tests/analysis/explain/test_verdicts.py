@@ -127,8 +127,8 @@ class BuiltTest(ExplainTest):
 
     def test_a_what_if_tells_when_the_rest_does_not_fit_anyway(self) -> None:
         found = self.script(PINNED + " d=500", "--capacity", "1g")
-        self.assertEqual((found["state"], mib(found, "later_peak")), ("fragmented", [1116]))
-        self.assertIn("92.0 MiB more than there is room for. So no allocator setting", found["verdict"])
+        self.assertEqual((found["state"], mib(found, "later_peak")), ("full", [1116]))
+        self.assertRegex(found["verdict"], "^Memory was truly full: the live data reaches 1.09 GiB.* at least 92.0 MiB")
         self.assertIsNone(self.script(PINNED + " d=400", "--capacity", "1g")["later_peak"])
         self.assertIsNone(self.script("a=512 b=600", "--capacity", "1g")["later_peak"])
 
@@ -144,6 +144,14 @@ class BuiltTest(ExplainTest):
     def test_cached_memory_is_not_fragmented(self) -> None:
         found = self.script("a=100 -a b=200 -b c=300")
         self.assertEqual((found["state"], mib(found["unused"], "cached")), ("cached", [300]))
+
+    def test_a_graph_keeps_the_idle_memory_of_its_pool(self) -> None:
+        rows = "op,id,size,pool\nalloc,t,600m,graph\nfree,t,,\nalloc,out,700m,graph\n"
+        found = self.explain(self.write("held.csv", rows))
+        self.assertEqual((found["cause"], mib(found["unused"], "pools", "cached")), ("pools", [600, 0]))
+        self.assertNotIn("can have back", found["verdict"])
+        found = self.explain(self.write("released.csv", rows + "release_pool,,,graph\n"), "--at", "end")
+        self.assertEqual((found["cause"], mib(found["unused"], "pools", "cached")), ("cache", [0, 600]))
 
     def test_a_snapshot_with_no_history(self) -> None:
         trace = self.write("a.pickle", snapshot([segment(0, -90 * MIB, 10 * MIB), segment(100 * MIB, 50 * MIB)], []))
@@ -198,7 +206,7 @@ class CommandLineTest(ExplainTest):
         self.assertEqual(len(self.explain(trace, "--top", 1)["holders"]), 3)
 
     def test_a_machine_gives_the_capacity_that_advise_takes(self) -> None:
-        trace = self.trace("a=16000 b=200")  # Less than the card's 16 GiB, but not with the context.
+        trace = self.trace("a=15800 b=200")  # Less than the card's 16,160 MiB, but not with the context.
         found = self.explain(trace, "--machine", "v100")
         self.assertEqual(found["failed_id"], "b")
         self.assertEqual(found["capacity"], self.json("advise", trace, "--machine", "v100")["capacity"])

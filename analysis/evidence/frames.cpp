@@ -1,4 +1,4 @@
-#include "analysis/explain/frames.hpp"
+#include "analysis/evidence/frames.hpp"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,7 @@
-#include "analysis/explain/sites.hpp"
+#include "analysis/evidence/sites.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace mapsim {
 
@@ -41,6 +42,26 @@ Sites::Known& Sites::known(StackId stack) {
   return site;
 }
 
+/// After the optimiser's last turn, whose first buffer is `turn`, the program may free everything. That starts where
+/// the optimiser's step is marked to end, or at the first free of an older block.
+std::size_t Sites::start_of_teardown(std::uint32_t turn) const {
+  const std::vector<Event>& events = trace_.events;
+  std::size_t end = events.size();
+  while (end != 0 && !events[end - 1].is_request()) --end;
+  std::int64_t marked = std::numeric_limits<std::int64_t>::max();
+  for (const Annotation& annotation : trace_.annotations) {
+    const bool ends_turn = !annotation.begins && symbols_[annotation.name].starts_with("Optimizer.step#");
+    if (ends_turn && end != 0 && !trace_.times.empty() && annotation.time >= trace_.times[end - 1])
+      marked = std::min(marked, annotation.time);
+  }
+  const auto is_teardown = [&](std::size_t i) {
+    return (events[i].op == Op::free && events[i].subject < turn) ||
+           (!trace_.times.empty() && trace_.times[i] > marked);
+  };
+  while (end < events.size() && !is_teardown(end)) ++end;
+  return end;
+}
+
 void Sites::find_temporaries() {
   std::uint32_t turn = trace_.live_at_start;  // The first buffer of the optimiser's latest turn.
   bool has_forward = false;
@@ -53,6 +74,9 @@ void Sites::find_temporaries() {
     if (purpose != Purpose::optimiser_state) turn = event.subject + 1;
     has_forward |= purpose == Purpose::activations;
     has_backward |= purpose == Purpose::gradients && !frames_[index_of(known(stack).line)].is_python;
+  }
+  for (const Event& event : std::span{trace_.events}.subspan(start_of_teardown(turn))) {
+    if (event.op == Op::free) is_temporary_[event.subject] = false;
   }
   // Backward runs on a thread of its own, which has no Python frames.
   backward_has_no_stack_ = has_forward && !has_backward;

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/explain/frames.hpp"
+#include "analysis/evidence/frames.hpp"
+#include "traces/trace.hpp"
 
 namespace mapsim {
 
@@ -35,6 +36,7 @@ class Sites {
 
   Known& known(StackId stack);
   void find_temporaries();
+  [[nodiscard]] std::size_t start_of_teardown(std::uint32_t turn) const;
 
   const Trace& trace_;
   const Symbols& symbols_;

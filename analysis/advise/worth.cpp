@@ -1,0 +1,59 @@
+#include "analysis/advise/worth.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "analysis/advise/settings_search.hpp"
+
+namespace mapsim {
+namespace {
+
+/// A change can surprise, so it must save a twentieth.
+constexpr std::uint64_t saving_divisor = 20;
+
+/// Those of the run with most. Nothing if one runs out of memory.
+std::optional<std::uint64_t> flushes_in(const Demand& demand, const Need& need, std::span<const Bytes> rooms) {
+  std::uint64_t most = 0;
+  for (std::size_t i = 0; i < rooms.size(); ++i) {
+    const Trial trial = try_capacity(*demand.runs[i], need.allocator, rooms[i], demand.costs);
+    if (!trial.runs) return std::nullopt;
+    most = std::max(most, trial.bill.flushes);
+  }
+  return most;
+}
+
+}  // namespace
+
+void keep_unless_worth_a_change(Advice& advice, bool has_capacity) {
+  const Need& now = advice.needs[advice.baseline];
+  const Need& other = advice.needs[advice.advised];
+  if (&now == &other || !now.min_capacity || !other.min_capacity || (has_capacity && !now.at_capacity)) return;
+  const auto dependable = [](const Need& need) { return std::max(need.min_capacity, need.fails_at).value_or(0_B); };
+  const auto seconds = [](const Need& need) { return need.at_capacity.value_or(need.bill).seconds; };
+  if (dependable(other) + dependable(now) / saving_divisor <= dependable(now)) return;
+  if (is_much_slower(seconds(now), seconds(other))) return;
+  advice.passed_over = advice.advised;
+  advice.advised = advice.baseline;
+}
+
+void avoid_flushes(Advice& advice, const Demand& demand, std::span<const Bytes> rooms, std::uint64_t flushes) {
+  if (flushes < many_flushes) return;
+  const Need& now = advice.needs[advice.baseline];
+  Stalls& stalls = advice.stalls.emplace(Stalls{flushes, flushes});
+  const std::size_t first_choice = advice.advised;
+  const auto merit = [&](std::size_t index, std::uint64_t count) {
+    return std::tuple{count, index != first_choice, advice.needs[index].allocator.settings.size()};
+  };
+  for (std::size_t i = 0; i < advice.needs.size(); ++i) {
+    const Need& need = advice.needs[i];
+    const bool is_own = now.is_stock_torch ? need.is_stock_torch : need.allocator.name == now.allocator.name;
+    if (!is_own || &need == &now || !need.min_capacity) continue;
+    const std::optional<std::uint64_t> count = flushes_in(demand, need, rooms);
+    if (!count || *count * 2 > flushes || merit(i, *count) >= merit(advice.advised, stalls.advised)) continue;
+    advice.advised = i;
+    advice.passed_over.reset();
+    stalls.advised = *count;
+  }
+}
+
+}  // namespace mapsim

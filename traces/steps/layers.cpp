@@ -1,0 +1,173 @@
+#include "traces/steps/layers.hpp"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "traces/flat_map.hpp"
+#include "traces/steps/curves.hpp"
+#include "traces/steps/loops.hpp"
+
+namespace mapsim {
+namespace {
+
+constexpr std::uint64_t backward_pass = 1;
+
+/// Each stack of a request among `events`, once.
+std::vector<StackId> stacks_among(std::span<const Event> events, const Trace& trace, const Symbols& symbols) {
+  std::vector<bool> is_seen(symbols.stack_count());
+  std::vector<StackId> stacks;
+  for (const Event& event : events) {
+    if (!event.is_request()) continue;
+    const StackId stack = trace.buffers[event.subject].stack;
+    if (!is_seen[index_of(stack)]) stacks.push_back(stack);
+    is_seen[index_of(stack)] = true;
+  }
+  return stacks;
+}
+
+/// The interpreter's own frames differ from call to call, so only Python's count.
+std::uint64_t with_caller(std::uint64_t callers, FrameId frame, const Symbols& symbols) {
+  return symbols[symbols[frame].file].ends_with(".py") ? FlatMap::mix(callers ^ index_of(frame)) : callers;
+}
+
+bool is_backward(std::string_view function) {
+  return function == "backward" || function.starts_with("torch::autograd::Engine::") ||
+         function.starts_with("autograd::engine::");
+}
+
+std::uint64_t pass_of(std::span<const FrameId> frames, const Symbols& symbols) {
+  int modules = 0;
+  int forwards = 0;  // A program may call these itself, past the modules' own frames.
+  std::uint64_t callers = 0;
+  for (std::size_t i = frames.size(); i-- > 0;) {
+    const Frame& frame = symbols[frames[i]];
+    const std::string_view function = symbols[frame.function];
+    if (is_backward(function)) return backward_pass;
+    modules += function == "_call_impl" || function.starts_with("nn.Module: ") ? 1 : 0;
+    forwards += function == "forward" ? 1 : 0;
+    const bool is_generated = function == "forward" && frame.line == 0;
+    const bool is_optimiser = function == "wrapper" && symbols[frame.file].ends_with("optimizer.py");
+    if (modules == 2 || forwards == 2 || is_generated || is_optimiser) return FlatMap::mix(callers) | 2U;
+    callers = with_caller(callers, frames[i], symbols);
+  }
+  return 0;
+}
+
+/// The outermost `forward` of a stack.
+struct ModelCall {
+  std::uint64_t callers = 0;
+  FrameId line{};  ///< Unknown if there is none.
+};
+
+ModelCall model_call_of(std::span<const FrameId> frames, const Symbols& symbols) {
+  std::uint64_t callers = 0;
+  for (std::size_t i = frames.size(); i-- > 0;) {
+    if (symbols[symbols[frames[i]].function] == "forward") return {callers, frames[i]};
+    callers = with_caller(callers, frames[i], symbols);
+  }
+  return {};
+}
+
+/// Whether the loop is in the body of the model's `forward`: other lines of that call come before it or after it.
+bool loops_inside_forward(std::span<const StackId> inside, const Trace& trace, const Symbols& symbols) {
+  const std::uint64_t callers = model_call_of(symbols[inside.front()], symbols).callers;
+  std::set<FrameId> lines;
+  for (const StackId stack : inside) {
+    const ModelCall call = model_call_of(symbols[stack], symbols);
+    if (call.line == FrameId::unknown || call.callers != callers) return false;
+    lines.insert(call.line);
+  }
+  return std::ranges::any_of(stacks_among(trace.events, trace, symbols), [&](StackId stack) {
+    const ModelCall call = model_call_of(symbols[stack], symbols);
+    return call.line != FrameId::unknown && call.callers == callers && !lines.contains(call.line);
+  });
+}
+
+template <class Test>
+bool any_frame(std::span<const StackId> stacks, const Symbols& symbols, const Test& test) {
+  return std::ranges::any_of(stacks, [&](StackId stack) {
+    return std::ranges::any_of(symbols[stack], [&](FrameId frame) { return test(symbols[frame]); });
+  });
+}
+
+/// How many of `steps` give back most of what they take: at once, or in the next one, as when a cache is copied to a
+/// larger one.
+std::size_t count_cycles(std::span<const Step> steps, std::span<const StepCurve> curves, const Trace& trace) {
+  std::vector<std::size_t> freed_at(trace.buffers.size(), trace.events.size());
+  for (std::size_t i = 0; i < trace.events.size(); ++i) {
+    if (trace.events[i].op == Op::free) freed_at[trace.events[i].subject] = i;
+  }
+  const auto is_handed_on = [&](std::size_t index) {
+    if (index + 1 == steps.size() || curves[index].at_end < curves[index].at_start) return false;
+    StepCurve lasting = curves[index];
+    lasting.at_end = lasting.at_start;
+    for (std::size_t i = steps[index].begin; i < steps[index].end; ++i) {
+      const Event& event = trace.events[i];
+      if (event.op == Op::alloc && freed_at[event.subject] >= steps[index + 1].end)
+        lasting.at_end += static_cast<double>(trace.buffers[event.subject].device_size().count);
+    }
+    return is_a_cycle(lasting);
+  };
+  std::size_t cycles = 0;
+  for (std::size_t i = 0; i < steps.size(); ++i) cycles += is_a_cycle(curves[i]) || is_handed_on(i) ? 1 : 0;
+  return cycles;
+}
+
+/// Whether the repeats are whole passes: each is mostly a loop of layers itself, and the program does nothing after
+/// them. The experts of a layer are a loop too, so a pass that fails in mid-model does not count.
+bool are_passes(const Steps& repeats, const Step& one, const Trace& trace, const Symbols& symbols) {
+  const std::vector<Asked> all = requests_of(trace);
+  if (!repeats.all.back().is_whole || all.back().event >= repeats.all.back().end) return false;
+  const auto first = std::ranges::lower_bound(all, one.begin, {}, &Asked::event);
+  const auto last = std::ranges::lower_bound(all, one.end, {}, &Asked::event);
+  const std::vector<Loop> loops = loops_of(trace, {first, last}, std::vector<std::uint64_t>(symbols.stack_count()));
+  return std::ranges::any_of(loops, [](const Loop& loop) { return loop.starts.size() > 3 && loop.cover >= 0.75; });
+}
+
+/// Whether live data only rises over the repeats, and most of the rise is gone when the trace ends.
+bool is_one_pile(std::span<const StepCurve> curves, const Trace& trace) {
+  if (std::ranges::any_of(curves, [](const StepCurve& curve) { return curve.at_end < curve.at_start; })) return false;
+  const Step all{0, static_cast<std::uint32_t>(trace.events.size())};
+  const double left = curves_of(trace, {&all, 1}).front().at_end - curves.front().at_start;
+  return left * 2 < curves.back().at_start - curves.front().at_start;
+}
+
+}  // namespace
+
+std::vector<std::uint64_t> passes_of(const Trace& trace, const Symbols& symbols) {
+  std::vector<std::uint64_t> passes(symbols.stack_count());
+  for (const StackId stack : stacks_among(trace.events, trace, symbols))
+    passes[index_of(stack)] = pass_of(symbols[stack], symbols);
+  // Where stacks are Python's alone, those of backward are empty.
+  const auto made = std::span{trace.buffers}.subspan(trace.live_at_start);
+  const auto empty = static_cast<std::size_t>(std::ranges::count(made, StackId::none, &Buffer::stack));
+  if (empty * 5 < made.size() * 4) passes[index_of(StackId::none)] = backward_pass;
+  return passes;
+}
+
+Steps unless_layers(Steps repeats, const Trace& trace, const Symbols& symbols) {
+  std::span<const Step> judged = repeats.all;
+  if (judged.empty()) return repeats;
+  if (!judged.back().is_whole) judged = judged.first(judged.size() - 1);
+  if (judged.size() > 1) judged = judged.subspan(1);  // The first step may keep the optimiser's state.
+  // What the model does after its loop may end the last repeat, so the stacks are those of the first.
+  const auto events = std::span{trace.events}.subspan(judged.front().begin, judged.front().end - judged.front().begin);
+  const std::vector<StackId> stacks = stacks_among(events, trace, symbols);
+  if (loops_inside_forward(stacks, trace, symbols)) return {};
+  if (any_frame(stacks, symbols, [&](const Frame& frame) { return is_backward(symbols[frame.function]); }))
+    return repeats;
+
+  // A step gives back most of what it took. Repeats that do not are layers, or steps with a large leak.
+  const std::vector<StepCurve> curves = curves_of(trace, judged);
+  if (count_cycles(judged, curves, trace) * 2 >= curves.size()) return repeats;
+  // A profile's stacks may be operators alone, which do not tell where in the program they ran.
+  const bool shows_code = any_frame(stacks, symbols, [](const Frame& frame) { return frame.file != TextId::empty; });
+  const bool rises = curves.size() > 1 && curves.back().at_start > curves.front().at_start;
+  if (!(rises && is_one_pile(curves, trace)) &&
+      (shows_code || (rises && are_passes(repeats, judged.front(), trace, symbols))))
+    return repeats;
+  return {.piles_up = rises};
+}
+
+}  // namespace mapsim
