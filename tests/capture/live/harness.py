@@ -8,6 +8,7 @@ from typing import Any
 from tests.capture.harness import environment
 from tests.support.harness import BUILD, COMMAND, CommandTest
 
+EXPANDABLE = "torch,expandable_segments:True"
 STAND_IN = BUILD / "tests/live"
 JOB = STAND_IN / "job"
 SUPPORT = BUILD / "lib/mapsim"
@@ -31,6 +32,24 @@ class LiveTest(CommandTest):
     ) -> "subprocess.CompletedProcess[str]":
         words = (COMMAND, "run", "--allocator", spec, "-o", self.folder / "peaks.json", *flags, "--", *command)
         return self.execute(*words, **how)
+
+    def allocators(self) -> list[str]:
+        return [EXPANDABLE, *(entry["name"] for entry in self.json("list", "allocators"))]
+
+    def play(self, rows: str, spec: str = "torch", spoilt: int = 0, races: bool | None = False, **variables: Any) -> Any:
+        """The job's totals, with its `lines`, each block's offset from the first as `at`, and the `failures`.
+
+        `races` is whether the stand-in must find any, or None to leave that to the caller.
+        """
+        trace = self.write("trace.csv", "op,id,size,stream\n" + "".join(row + "\n" for row in rows.split()))
+        *lines, last = self.execute(JOB, "play", trace, MAPSIM_ALLOCATOR=spec, **variables).stdout.splitlines()
+        result, cells = json.loads(last), [line.split(",", 2) for line in lines]
+        self.assertEqual(result["spoilt"], spoilt)
+        if races is not None:
+            self.assertEqual(result["races"] != 0, races, [line for line in lines if line.startswith("race")][:3])
+        addresses = [int(row[2]) for row in cells if row[0] == "alloc"]
+        at = [address - addresses[0] for address in addresses]
+        return {**result, "lines": lines, "at": at, "failures": [row[1:] for row in cells if row[0] == "failed"]}
 
     def peaks(self) -> Any:
         return json.loads((self.folder / "peaks.json").read_text())

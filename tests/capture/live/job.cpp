@@ -1,4 +1,5 @@
 // Uses the live library on the stand-in driver. Kernels write a pattern into each block, and check it before the free.
+// The stand-in is told what each kernel touches, and counts the races.
 //
 //   job play FILE          rows of a CSV trace and a few more; it prints each address and each failure
 //   job threads ROUNDS     8 threads at random, on streams of their own
@@ -27,7 +28,12 @@
 
 #include "capture/live/resource.hpp"
 
-extern "C" std::uint64_t stand_in_modelled(const void* address);
+extern "C" {
+std::uint64_t stand_in_modelled(const void* address);
+void stand_in_touch(CUstream stream, std::uint64_t block, const void* address, std::size_t size);
+std::uint64_t stand_in_races();
+void stand_in_advance(CUstream stream);
+}
 
 namespace job {
 namespace {
@@ -42,6 +48,8 @@ struct Buffer {
   CUstream stream = nullptr;
   int device = 0;
   std::uint64_t pattern = ++patterns << 32U;
+
+  void touch_on(CUstream user) const { stand_in_touch(user, pattern, address, size); }
 
   /// Both ends in full, and between them words that any alias of the same page has too.
   template <class Visit>
@@ -73,6 +81,7 @@ template <void (Buffer::*Kernel)() const>
 void launch(const Buffer& buffer, CUstream stream) {
   const auto run = [](void* copy) { (std::unique_ptr<Buffer>{static_cast<Buffer*>(copy)}.get()->*Kernel)(); };
   cuLaunchHostFunc(stream, run, new Buffer{buffer});
+  buffer.touch_on(stream);
 }
 
 class On {
@@ -114,10 +123,10 @@ int finish() {
   }
   const mapsim_live_stats stats = stats_of(0);
   std::printf(R"({"checked": %lu, "spoilt": %lu, "requested": %lu, "peak_requested": %lu, "peak_allocated": %lu, )"
-              R"("peak_reserved": %lu, "final_reserved": %lu, "ooms": %lu, "driver_calls": %lu})"
+              R"("peak_reserved": %lu, "final_reserved": %lu, "ooms": %lu, "driver_calls": %lu, "races": %lu})"
               "\n",
               checked.load(), spoilt.load(), stats.requested, stats.peak_requested, stats.peak_allocated,
-              stats.peak_reserved, stats.reserved, stats.ooms, stats.driver_calls);
+              stats.peak_reserved, stats.reserved, stats.ooms, stats.driver_calls, stand_in_races());
   return 0;
 }
 
@@ -138,7 +147,7 @@ std::vector<Row> rows_of(const char* path) {
     std::istringstream row{line};
     for (std::string& cell : cells) std::getline(row, cell, ',');
     rows.push_back({cells[0], std::stoul("0" + cells[1]), std::stoul("0" + cells[2]), std::stoi("0" + cells[3])});
-    if (cells[0] == "alloc") homes[rows.back().id] = rows.back().stream;
+    if (cells[0] == "alloc" || cells[0] == "empty") homes[rows.back().id] = rows.back().stream;
     if (cells[3].empty() && !cells[1].empty()) rows.back().stream = homes[rows.back().id];
   }
   return rows;
@@ -150,6 +159,12 @@ CUstream stream_numbered(int number) {
   return streams[number];
 }
 
+CUevent event_numbered(std::size_t number) {
+  static std::map<std::size_t, CUevent> events;
+  if (!events.contains(number)) cuEventCreate(&events[number], 0);
+  return events[number];
+}
+
 bool succeeds(mapsim_live_status status) {
   if (status != MAPSIM_LIVE_OK) std::printf("failed,%d,%s\n", status, mapsim_live_error());
   return status == MAPSIM_LIVE_OK;
@@ -159,11 +174,13 @@ void play(const Row& row, Buffer& buffer) {
   const int device = row.stream / 1000;
   const On on{device};
   CUstream stream = stream_numbered(row.stream);
-  if (row.op == "alloc") {
+  if (row.op == "alloc" || row.op == "empty") {  // The second has no kernel.
     buffer = {nullptr, row.size, stream, device};
     if (!succeeds(mapsim_live_allocate(&buffer.address, row.size, device, stream)) || row.size == 0) return;
     std::printf("alloc,%zu,%lu\n", row.id, stand_in_modelled(buffer.address));
-    launch<&Buffer::write>(buffer, stream);
+    if (row.op == "alloc") launch<&Buffer::write>(buffer, stream);
+  } else if (row.op == "touch") {  // Unlike the next, it waits for nothing.
+    if (buffer.address != nullptr) buffer.touch_on(stream);
   } else if (row.op == "free" || row.op == "drop") {  // The second has no kernel.
     if (row.op == "free" && buffer.address != nullptr) check_on(buffer, stream);
     succeeds(mapsim_live_free(buffer.address, buffer.device, stream));
@@ -191,7 +208,13 @@ void play(const Row& row, Buffer& buffer) {
   else if (row.op == "reset_peaks") succeeds(mapsim_live_reset_peaks(device));
   else if (row.op == "choose_buddy") succeeds(mapsim_live_use("buddy"));
   else if (row.op == "suit_pytorch") succeeds(mapsim_live_suit_pytorch());
+  else if (row.op == "record_stream") succeeds(mapsim_live_record_stream(buffer.address, stream));
+  else if (row.op == "record_event") cuEventRecord(event_numbered(row.id), stream);
+  else if (row.op == "wait_event") cuStreamWaitEvent(stream, event_numbered(row.id), 0);
+  else if (row.op == "run_event") cuEventSynchronize(event_numbered(row.id));
   else if (row.op == "run") cuStreamSynchronize(stream);
+  else if (row.op == "run_all") cuCtxSynchronize();
+  else if (row.op == "advance") stand_in_advance(stream);
   else if (row.op == "destroy") cuStreamDestroy(stream);
   else if (row.op == "begin_capture") cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
   else if (row.op == "end_capture") cuStreamEndCapture(stream, nullptr);

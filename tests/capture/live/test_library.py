@@ -6,11 +6,10 @@ import random
 import subprocess
 from typing import Any
 
-from tests.capture.live.harness import IS_SANITIZED, JOB, STAND_IN, SUPPORT, LiveTest, needs_toolkit
+from tests.capture.live.harness import EXPANDABLE, IS_SANITIZED, JOB, STAND_IN, SUPPORT, LiveTest, needs_toolkit
 from tests.support.harness import MIB
 from tests.support.traces import random_trace
 
-EXPANDABLE = "torch,expandable_segments:True"
 MAPPERS = ["remap", "gmlake", EXPANDABLE]
 MEMORY_CALLS = ("cudaMalloc", "cudaFree", "cuMemCreate", "cuMemRelease", "cuMemMap", "cuMemSetAccess", "cuMemUnmap")
 OUT_OF_MEMORY, UNKNOWN_ADDRESS, REFUSED, BROKEN = "1234"
@@ -18,19 +17,6 @@ OUT_OF_MEMORY, UNKNOWN_ADDRESS, REFUSED, BROKEN = "1234"
 
 @needs_toolkit
 class LibraryTest(LiveTest):
-    def allocators(self) -> list[str]:
-        return [EXPANDABLE, *(entry["name"] for entry in self.json("list", "allocators"))]
-
-    def play(self, rows: str, spec: str = "torch", spoilt: int = 0, **variables: Any) -> Any:
-        """The job's totals, with its `lines`, each block's offset from the first as `at`, and the `failures`."""
-        trace = self.write("trace.csv", "op,id,size,stream\n" + "".join(row + "\n" for row in rows.split()))
-        *lines, last = self.execute(JOB, "play", trace, MAPSIM_ALLOCATOR=spec, **variables).stdout.splitlines()
-        result, cells = json.loads(last), [line.split(",", 2) for line in lines]
-        self.assertEqual(result["spoilt"], spoilt)
-        addresses = [int(row[2]) for row in cells if row[0] == "alloc"]
-        at = [address - addresses[0] for address in addresses]
-        return {**result, "lines": lines, "at": at, "failures": [row[1:] for row in cells if row[0] == "failed"]}
-
     def statuses(self, result: Any) -> list[str]:
         return [status for status, _ in result["failures"]]
 
@@ -82,7 +68,7 @@ class LibraryTest(LiveTest):
         with self.subTest(command=command, **variables):
             done = self.execute(*command, rounds, STAND_IN_LOG=1, **variables)
             result = json.loads(done.stdout.splitlines()[-1])
-            self.assertEqual((done.stderr, result["spoilt"]), ("", 0))
+            self.assertEqual((done.stderr, result["spoilt"], result["races"]), ("", 0, 0))
             self.assertGreaterEqual(result["checked"], 8 * rounds - result["ooms"])
             self.assertLess(result["ooms"], 4 * rounds)
             if "threads" in command and variables["MAPSIM_ALLOCATOR"] in (*MAPPERS, "planned"):
@@ -105,13 +91,13 @@ class LibraryTest(LiveTest):
     def test_a_recorded_block_is_held_back_until_the_other_stream_is_done(self) -> None:
         script = "alloc,1,512,0 {},1,,5 free,1,, alloc,2,512,0 run,,,0 run,,,5 alloc,3,512,0"
         self.assertEqual(self.play(script.format("use"))["at"], [0, 512, 0])
-        self.assertEqual(self.play(script.format("use_unrecorded"), spoilt=1)["at"], [0, 0, 512])
+        self.assertEqual(self.play(script.format("use_unrecorded"), spoilt=1, races=True)["at"], [0, 0, 512])
 
     def test_for_pytorch_memory_that_leaves_a_stream_waits_for_the_default_stream_too(self) -> None:
         """With PyTorch's own allocator, no third stream would get the block."""
         start = f"alloc,1,{20 * MIB},1 use_unrecorded,1,,0 drop,1,, "
         taken = start + f"alloc,2,{20 * MIB},2 run,,,2"
-        self.play(taken, "remap", spoilt=1)
+        self.play(taken, "remap", spoilt=1, races=True)
         for spec in ("remap", "rmm-pool,initial_pool_size:21MiB", "cuda-async"):
             result = self.play("suit_pytorch,,, " + taken, spec)
             self.assertEqual((result["at"], result["checked"]), ([0, 0], 1))

@@ -3,6 +3,7 @@
 // Aliases of one handle share their bytes, and an address faults unless it is mapped and accessible. Addresses rise, as
 // the modelled driver's do, until they run out. A kernel is a host function. It runs as late as CUDA's rules allow,
 // which is when the host waits for it, so a missing wait shows. A call that breaks a rule ends the process.
+// A job also says which block each kernel touches, and races.hpp then judges the order of all kernels.
 //
 // STAND_IN_LOG prints the calls as `replay --log` does. STAND_IN_MAP_ERROR is what cuMemMap gives from its second call
 // on. With STAND_IN_NO_PEERS, the devices cannot reach each other.
@@ -25,6 +26,8 @@
 #include <utility>
 #include <vector>
 
+#include "tests/capture/stand_in/races.hpp"
+
 struct CUstream_st {
   CUcontext context;
   unsigned long long id;
@@ -32,6 +35,7 @@ struct CUstream_st {
   std::atomic<bool> is_destroyed = false;
   std::deque<std::function<void()>> work;
   std::uint64_t given = 0;
+  stand_in::Clock clock;  // What its next work comes after, apart from what the host has seen.
 
   [[nodiscard]] std::uint64_t done() const { return given - work.size(); }
 
@@ -49,6 +53,7 @@ struct CUevent_st {
   CUcontext context;
   CUstream stream = nullptr;
   std::uint64_t after = 0;
+  stand_in::Clock clock;
 };
 
 struct CUctx_st {
@@ -91,6 +96,7 @@ struct Driver {
   std::deque<CUstream_st> streams;
   int events = 0;
   int maps = 0;
+  stand_in::RaceDetector detector;
 
   int file = ::memfd_create("stand-in", MFD_CLOEXEC);
   std::uint64_t file_size = 0;
@@ -110,6 +116,12 @@ struct Driver {
   }
 
   CUstream new_stream(CUcontext context) { return &streams.emplace_back(context, streams.size()); }
+
+  /// The host waits for the stream's first `count` tasks, which end at `clock`.
+  void await(CUstream stream, std::uint64_t count, const stand_in::Clock& clock) {
+    stream->run_up_to(count);
+    detector.host.join(clock);
+  }
 
   static CUdeviceptr place(CUdeviceptr at, std::uint64_t size, int access, int from = -1, std::uint64_t offset = 0) {
     const int flags = (from < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED) | (at != 0 ? MAP_FIXED : 0);
@@ -167,6 +179,7 @@ struct Driver {
     const auto found = mappings.extract(at);
     require(found && found.mapped().is_malloced == is_malloced, "no such mapping or segment starts there");
     log(call, found.mapped().handle, at, found.mapped().size);
+    detector.unmap({at, at + found.mapped().size});
     place(at, found.mapped().size, PROT_NONE);
     --memories.at(found.mapped().handle).mappings;
     drop_if_unused(found.mapped().handle);
@@ -237,26 +250,35 @@ CALL(cuStreamGetCtx, (CUstream stream, CUcontext* context), *context = resolved(
 CALL(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode), resolved(stream)->is_capturing = true)
 CALL(cuStreamEndCapture, (CUstream stream, CUgraph*), resolved(stream)->is_capturing = false)
 CALL(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus* status), *status = resolved(stream)->is_capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE)
-CALL(cuStreamSynchronize, (CUstream stream), stream = running(stream); LOCK; stream->run_up_to(stream->given))
+CALL(cuStreamSynchronize, (CUstream stream), stream = running(stream); LOCK; driver().await(stream, stream->given, stream->clock))
 CALL(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void* data), stream = resolved(stream); LOCK; stream->give([=] { function(data); }))
 CALL(cuEventCreate, (CUevent* event, unsigned), LOCK; require(++driver().events <= most_events, "too many events"); *event = new CUevent_st{current()})
 CALL(cuEventDestroy, (CUevent event), LOCK; --driver().events; delete event)
-CALL(cuEventSynchronize, (CUevent event), LOCK; event->stream->run_up_to(event->after))
-CALL(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned), stream = running(stream); LOCK; stream->give([then = *event] { then.stream->run_up_to(then.after); }))
+CALL(cuEventSynchronize, (CUevent event), LOCK; driver().await(event->stream, event->after, event->clock))
 // clang-format on
+
+extern "C" CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  stream = running(stream);
+  LOCK;
+  stream->give([earlier = event->stream, count = event->after] { earlier->run_up_to(count); });
+  stream->clock.join(event->clock);
+  return ok;
+}
 
 extern "C" CUresult cuEventRecord(CUevent event, CUstream stream) {
   stream = running(stream);
   LOCK;
   require(event->context == stream->context, "an event of another context than the stream");
   stream->give([] {});
-  *event = {stream->context, stream, stream->given};
+  *event = {stream->context, stream, stream->given, stream->clock};
   return ok;
 }
 
 extern "C" CUresult cuEventQuery(CUevent event) {
   LOCK;
-  return event->stream->done() >= event->after ? ok : CUDA_ERROR_NOT_READY;
+  if (event->stream->done() < event->after) return CUDA_ERROR_NOT_READY;
+  driver().detector.host.join(event->clock);
+  return ok;
 }
 
 /// The newest stream runs first, as that is the likeliest to have been given the memory of another.
@@ -265,7 +287,7 @@ extern "C" CUresult cuCtxSynchronize() {
   for (auto stream = driver().streams.rbegin(); stream != driver().streams.rend(); ++stream) {
     if (stream->context != current()) continue;
     if (stream->is_capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    stream->run_up_to(stream->given);
+    driver().await(&*stream, stream->given, stream->clock);
   }
   return ok;
 }
@@ -351,6 +373,35 @@ extern "C" CUresult cuMemUnmap(CUdeviceptr at, size_t size) {
   require(driver().mappings.contains(at) && driver().mappings.at(at).size == size, "not one whole mapping");
   driver().unmap("cuMemUnmap", at, false);
   return ok;
+}
+
+/// A kernel on `stream` touches all of a block.
+extern "C" void stand_in_touch(CUstream stream, std::uint64_t block, const void* address, std::size_t size) {
+  stream = resolved(stream);
+  LOCK;
+  stream->clock.join(driver().detector.host);
+  const stand_in::Touch touch{block, stream->id, stream->clock.tick(stream->id)};
+  const auto start = std::bit_cast<CUdeviceptr>(address);
+  for (mapsim::Range left{start, start + size}; !left.empty();) {
+    require(!driver().is_unmapped(left.begin, 1), "a kernel touches an address that is not mapped");
+    const auto& [at, mapping] = *std::prev(driver().mappings.upper_bound(left.begin));
+    const mapsim::Range part = left.within({at, at + mapping.size});
+    const std::uint64_t shift = driver().memories.at(mapping.handle).offset - at;
+    driver().detector.touch(touch, stream->clock, part, {part.begin + shift, part.end + shift});
+    left.begin = part.end;
+  }
+}
+
+extern "C" std::uint64_t stand_in_races() {
+  LOCK;
+  return driver().detector.races();
+}
+
+/// The GPU finishes the stream's work, and the host does not learn of it.
+extern "C" void stand_in_advance(CUstream stream) {
+  stream = resolved(stream);
+  LOCK;
+  stream->run_up_to(stream->given);
 }
 
 /// What the modelled driver's address would be.
