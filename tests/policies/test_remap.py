@@ -79,14 +79,52 @@ class RemapTest(CommandTest):
         figures = self.figures(self.trace("a=8 x=2 -a b=10"), "--allocator", "remap,slack:1", "--capacity", "12MiB")
         self.assertEqual((figures["oom"], figures["peak_reserved"]), (None, 12 * MIB))
 
-    def test_a_stream_waits_once_for_what_another_had_freed(self) -> None:
+    def waits(self, text: str, spec: str = EXACT, *words: object) -> tuple[float, int]:
+        """The peak reserved in MiB, and how often the host waited. No stream ever waits for another."""
+        figures = self.figures(self.trace(text), "--allocator", spec, *words)
+        self.assertEqual((figures["oom"], figures["stream_waits"]), (None, 0))
+        return figures["peak_reserved"] / MIB, figures["host_syncs"]
+
+    def test_the_host_waits_once_for_all_that_other_streams_had_freed(self) -> None:
         for text, waits in [
             ("a=4 b=4 -a -b c=4@1 d=4@1", 1),
+            ("a=4 b=4@1 -a -b c=4@2 d=4@3", 1),
             ("a=4 b=4 -a c=4@1 -b d=4@1", 2),
             ("a=4 b=4@1 -a -b c=4@1", 0),
         ]:
-            figures = self.figures(self.trace(text), "--allocator", EXACT)
-            self.assertEqual((figures["peak_reserved"], figures["stream_waits"]), (8 * MIB, waits), text)
+            self.assertEqual(self.waits(text), (8, waits), text)
+
+    def test_a_block_may_span_shared_memory_and_its_streams_own(self) -> None:
+        self.assertEqual(self.waits("a=8 -a b=2@1 -b c=8@1"), (8, 1))
+
+    def test_it_grows_rather_than_waits_for_little(self) -> None:
+        """A tenth of the heap is a little over 10 MiB."""
+        spec = EXACT + ",wait_share:0.1"
+        self.assertEqual(self.waits("a=96 b=4 -b c=40@1", spec), (140, 0))
+        self.assertEqual(self.waits("a=100 -a b=4@1 c=6@1", spec), (110, 0))
+        self.assertEqual(self.waits("a=100 -a b=4@1 c=6@1 d=2@1", spec), (110, 1))
+
+    def test_with_a_wait_share_of_one_it_waits_only_on_a_full_card(self) -> None:
+        spec = EXACT + ",wait_share:1"
+        self.assertEqual(self.waits("a=8 -a b=8@1", spec), (16, 0))
+        self.assertEqual(self.waits("a=8 -a b=8@1", spec, "--capacity", "12MiB"), (8, 1))
+
+    def test_it_counts_on_no_wait_of_the_program_since_a_live_run_sees_none(self) -> None:
+        trace = self.write("sync.csv", "op,id,size,stream\nalloc,a,4 MiB,0\nfree,a,,\nsync,,,\nalloc,b,4 MiB,1\n")
+        self.assertEqual(self.figures(trace, "--allocator", EXACT)["host_syncs"], 1)
+
+    def test_a_step_of_several_streams_needs_no_call_after_the_third(self) -> None:
+        for seed in range(4):
+            header, *rows = random_trace(seed, 600, 60, 2 + seed, 64 * MIB).split()
+            names = [row.split(",")[1] for row in rows]
+            rows += [f"free,{name},," for name in names if names.count(name) == 1]
+            few, many = (
+                self.figures(self.write("steps.csv", "\n".join([header, *rows * steps])), "--allocator", "remap")
+                for steps in (3, 30)
+            )
+            self.assertGreater(few["host_syncs"], 0)
+            for key in ("peak_reserved", "cuda_calls"):
+                self.assertEqual(many[key], few[key], (seed, key))
 
     def test_the_wait_costs_the_overlap_of_two_kernels(self) -> None:
         rows = "alloc,a,4 MiB,0,\nkernel,k,,0,1\nfree,a,,0,\nalloc,b,4 MiB,1,\nkernel,k,,1,1\n"

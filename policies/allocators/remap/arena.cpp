@@ -57,9 +57,9 @@ struct Material {
 }  // namespace
 
 std::optional<Block> Arena::allocate(Bytes size, Stream stream, Use use) {
+  stream_ = stream;
   const Habits::Key key = Habits::key_of(size, stream, live_ - in_chunks_);
-  const auto is_free = [&](Range range) { return free_.holds(range, stream); };
-  Place place = habits_.find(key, [&](const Place& known) { return known.all_behind(size, is_free); });
+  Place place = usual_place(key, stream);
   if (!place) {
     place = choose(size, stream);
     if (!place) return std::nullopt;
@@ -91,37 +91,59 @@ void Arena::release(const Block& block, Stream stream, Use use) {
   if (use == Use::chunk) in_chunks_ -= block.size;
 }
 
+/// Where the request went before, if that is free. If another stream has had the place since, the host waits again, as
+/// it did for that stream. So a step that repeats keeps its layout, and needs no new pages or stitches.
+Place Arena::usual_place(Habits::Key key, Stream stream) {
+  const auto is_free = [&](Range range) { return free_.is_free(range, stream); };
+  const auto is_open = [&](Range range) { return free_.is_open(range, stream); };
+  const Place place = habits_.find(key, [&](const Place& known) { return known.all_behind(key.size, is_free); });
+  if (place && free_.closed_to(stream) != 0_B && !place.all_behind(key.size, is_open)) wait_for_all();
+  return place;
+}
+
 /// The cheapest first.
 Place Arena::choose(Bytes size, Stream stream) {
-  if (const Hole* own = free_.lowest(size, stream)) return at_home(own->range.begin);
+  if (const auto start = free_.find_run(size, stream)) return at_home(*start);
 
   const Bytes budget = share_of(std::max(peak_, live_ + size), 1 + tuning_.slack);
   const Bytes allowance = round_down(budget - std::min(budget, reserved()), granularity());
-  const Hole* last = top(size) == 0 ? nullptr : free_.at(top(size) - 1, stream);
-  const Bytes spare = last != nullptr ? last->range.size() : 0_B;
+  const Bytes spare = free_.tail_of({0, top(size)}, stream);
   if (size - spare <= allowance) {
     if (const Place place = extend(size, stream, spare, allowance)) return place;
   }
-
-  if (const Hole* other = free_.lowest(size)) return at_home(other->range.begin);
   return gather(size, stream, allowance);
 }
 
-/// From the holes of all streams, with new memory for what they lack.
+/// From scattered holes, with new memory for what they lack.
 Place Arena::gather(Bytes size, Stream stream, Bytes allowance) {
-  if (const auto start = free_.lowest_run(size)) return at_home(*start);
+  if (const auto start = free_.find_run(size, stream)) return at_home(*start);
 
   survey(stream);
   if (const Place place = find_in_stitches(size)) return place;
   const Material material{pages()};
   if (material.total < size) {
-    const Bytes spare = free_.tail_of({0, top(size)}, stream);
     const Bytes lacking = round_up(size - material.total, granularity());
+    if (waits_instead_of_growing(lacking, stream)) return choose(size, stream);
+    const Bytes spare = free_.tail_of({0, top(size)}, stream);
     if (size - spare <= lacking) return extend(size, stream, spare, allowance);  // A stitch would save nothing.
     return add_memory(lacking, size, stream, allowance) ? gather(size, stream, 0_B) : Place{};
   }
   limit_aliases();
   return stitch(material.pick(size));
+}
+
+/// A wait stalls the program, and will do so again in every step. So the heap grows instead if the wait would open
+/// little, or if all such growth still adds up to little, as it does for a side stream with small needs.
+bool Arena::waits_instead_of_growing(Bytes lacking, Stream stream) {
+  const Bytes little = share_of(reserved(), tuning_.wait_share);
+  const Bytes closed = free_.closed_to(stream);
+  if (closed <= little) return false;
+  if (const Bytes grown = grown_to_avoid_waits_ + std::min(lacking, closed); grown <= little) {
+    grown_to_avoid_waits_ = grown;
+    return false;
+  }
+  wait_for_all();
+  return true;
 }
 
 /// At the top of the home, whose last `spare` bytes are free.
@@ -144,12 +166,12 @@ bool Arena::add_memory(Bytes lacking, Bytes size, Stream stream, Bytes allowance
   return !grown.empty();
 }
 
-/// Brings each page's head and tail up to date.
-void Arena::survey(Stream likely) {
-  free_.each_change(page_count(), [&](Range changed) {
+/// Sets each page's head and tail to what is open to `stream`.
+void Arena::survey(Stream stream) {
+  free_.each_change(stream, page_count(), [&](Range changed) {
     each_page_in(changed, [&](Page& page) {
-      page.head = free_.head_of(page.range, likely);
-      page.tail = page.is_idle() ? page.head : free_.tail_of(page.range, likely);
+      page.head = free_.head_of(page.range, stream);
+      page.tail = page.is_idle() ? page.head : free_.tail_of(page.range, stream);
     });
   });
 }
@@ -159,23 +181,32 @@ void Arena::limit_aliases() {
   if (pool_ != Pool::ordinary || aliases() < std::max(tuning_.most_aliases, 2 * aliases_in_use_)) return;
   if (has_idle_stitch()) {
     wait_for_all();
+    habits_.clear();
     drop_stitches(tuning_.most_aliases / 2);
   }
   aliases_in_use_ = aliases();
 }
 
-/// Before anything is unmapped.
+/// Comes before memory passes to another stream, and before anything is unmapped. Nothing less will do: a program may
+/// have used a block on streams that it never named, and may first write a new block on any stream.
 void Arena::wait_for_all() {
   driver_.sync(Stream::any);
-  free_.after_sync(Stream::any);
-  habits_.clear();
+  free_.share_all();
+}
+
+bool Arena::wait_for_others(Stream stream) {
+  if (free_.closed_to(stream) == 0_B) return false;
+  wait_for_all();
+  return true;
 }
 
 void Arena::trim() {
+  const bool has_waited = wait_for_others(stream_);
   survey(stream_);
   const std::vector<Page*> all = pages();
   if (!has_idle_stitch() && std::ranges::none_of(all, &Page::is_idle)) return;
-  wait_for_all();
+  if (!has_waited) wait_for_all();
+  habits_.clear();
   for (const Page* page : all) {
     if (page->is_idle()) free_.take(page->range, stream_);
   }

@@ -13,12 +13,13 @@ struct Tuning {
   double slack = 0;
   double page_share = 0;
   std::size_t most_aliases = 0;
+  double wait_share = 0;
 };
 
 class Arena : private Space {
  public:
   Arena(Driver& driver, const Tuning& tuning, Pool pool, Stream stream)
-      : Space{driver}, driver_{driver}, tuning_{tuning}, pool_{pool}, stream_{stream}, free_{driver} {}
+      : Space{driver}, driver_{driver}, tuning_{tuning}, pool_{pool}, stream_{stream} {}
 
   static Arena& of(const Block& block) { return *static_cast<Arena*>(view_of(block)->space); }
 
@@ -29,31 +30,35 @@ class Arena : private Space {
   std::optional<Block> allocate(Bytes size, Stream stream, Use use);
   void release(const Block& block, Stream stream, Use use);
 
+  /// Opens to `stream` what other streams have freed, by waiting for the whole GPU. False if there is nothing to open.
+  bool wait_for_others(Stream stream);
   /// Gives the driver the idle pages.
   void trim();
-  void after_sync(Stream stream) { free_.after_sync(stream); }
   void list_free(std::vector<FreeBlock>& blocks) const;
 
  private:
   static View* view_of(const Block& block) { return std::bit_cast<View*>(block.token); }
 
+  Place usual_place(Habits::Key key, Stream stream);
   Place choose(Bytes size, Stream stream);
   Place gather(Bytes size, Stream stream, Bytes allowance);
   Place extend(Bytes size, Stream stream, Bytes spare, Bytes allowance);
+  bool waits_instead_of_growing(Bytes lacking, Stream stream);
   bool add_memory(Bytes lacking, Bytes size, Stream stream, Bytes allowance);
-  void survey(Stream likely);
+  void survey(Stream stream);
   void limit_aliases();
   void wait_for_all();
 
   Driver& driver_;
   Tuning tuning_;
   Pool pool_;
-  Stream stream_;  // The only one of a private pool's arena.
+  Stream stream_;  // Of the last request. A private pool's arena has no other.
   FreeMemory free_;
   Habits habits_;
   Bytes live_;
   Bytes in_chunks_;
   Bytes peak_;
+  Bytes grown_to_avoid_waits_;
   std::uint64_t allocations_ = 0;
   std::size_t aliases_in_use_ = 0;  // At the last cull.
 };

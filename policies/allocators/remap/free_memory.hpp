@@ -1,147 +1,162 @@
-// The free part of a Space. Each hole belongs to the stream that freed it, and another stream that takes it first
-// waits for that one.
+// The free part of a Space. A hole serves only the stream that freed it, since kernels may still use it. Once the host
+// has waited for the whole GPU, the hole is shared, and serves any stream.
 #pragma once
 
-#include <map>
 #include <optional>
+#include <utility>
+#include <vector>
 
-#include "core/driver.hpp"
 #include "policies/allocators/per_stream.hpp"
 #include "policies/allocators/remap/holes.hpp"
 
 namespace mapsim::remap {
 
+/// Memory is *open* to a stream if it lies in that stream's own holes or in shared ones. A search looks at no other.
 class FreeMemory {
  public:
-  explicit FreeMemory(Driver& driver) : driver_{driver} {}
+  void give(Range range, Stream stream) {
+    note(range);
+    Lane& lane = lane_of(stream);
+    if (!std::exchange(lane.is_listed, true)) listed_.push_back(&lane);
+    lane.holes.give(range);
+    lane.bytes += range.size();
+    unshared_ += range.size();
+    if (all_) all_->give(range);
+  }
 
-  /// Work on `stream` may still use it.
-  void give(Range range, Stream stream) { add({range, ++clock_}, stream); }
-  void give_unused(Range range, Stream stream) { add({range, 0}, stream); }
+  /// For new memory. A sole stream keeps it, so that it merges with that stream's holes.
+  void give_unused(Range range, Stream stream) {
+    if (!all_) return give(range, stream);
+    note(range);
+    shared_.give(range);
+    all_->give(range);
+  }
 
-  /// `range` is free.
+  /// `range` is open to `stream`.
   void take(Range range, Stream stream) {
     note(range);
-    Lane& lane = lanes_[stream];
+    Lane& lane = lane_of(stream);
+    if (all_) all_->take(range);
     while (!range.empty()) {
-      const Found found = find(range.begin, stream);
-      if (found.lane != &lane && found.hole->freed > std::max(all_done_, found.lane->done)) {
-        if (std::uint64_t& waited = lane.waited[found.stream]; found.hole->freed > waited) {
-          driver_.wait(stream, driver_.fence(found.stream));
-          waited = clock_;
-        }
+      const Range* own = lane.holes.at(range.begin);
+      const Range part = range.within(own != nullptr ? *own : *shared_.at(range.begin));
+      if (own != nullptr) {
+        lane.holes.take(part);
+        lane.bytes -= part.size();
+        unshared_ -= part.size();
+      } else {
+        shared_.take(part);
       }
-      const Range part = range.within(found.hole->range);
-      found.lane->holes.take(part);
       range.begin = part.end;
     }
   }
 
-  [[nodiscard]] bool holds(Range range, Stream likely) { return head_of(range, likely) == range.size(); }
-
-  /// The stream's own lowest hole of at least `size`, or null.
-  [[nodiscard]] const Hole* lowest(Bytes size, Stream stream) { return lanes_[stream].holes.lowest(size); }
-  [[nodiscard]] const Hole* at(std::uint64_t offset, Stream stream) { return lanes_[stream].holes.at(offset); }
-
-  /// The lowest hole of at least `size`, of any stream, or null.
-  [[nodiscard]] const Hole* lowest(Bytes size) {
-    const Hole* best = nullptr;
-    for (const auto& entry : lanes_) {
-      const Hole* hole = entry.value->holes.lowest(size);
-      if (hole != nullptr && (best == nullptr || hole->range < best->range)) best = hole;
+  /// The host has waited for the whole GPU.
+  void share_all() {
+    if (!all_) return;
+    for (Lane* lane : std::exchange(listed_, {})) {
+      lane->holes.each([&](Range range) { shared_.give(range); });
+      *lane = {};
     }
-    return best;
+    unshared_ = {};
+    note(everywhere);
   }
 
-  /// The start of the lowest free run of at least `size`, which may cross the holes of several streams.
-  [[nodiscard]] std::optional<std::uint64_t> lowest_run(Bytes size) {
-    if (std::distance(lanes_.begin(), lanes_.end()) <= 1) {
-      const Hole* hole = lowest(size);
-      return hole != nullptr ? std::optional{hole->range.begin} : std::nullopt;
-    }
-    std::vector<Range> all;
-    for (const auto& entry : lanes_) {
-      const std::ptrdiff_t before = std::ssize(all);
-      entry.value->holes.each([&](Range range) { all.push_back(range); });
-      std::ranges::inplace_merge(all, all.begin() + before);
-    }
+  /// The free bytes that are not open to `stream`.
+  [[nodiscard]] Bytes closed_to(Stream stream) { return unshared_ - lane_of(stream).bytes; }
+  [[nodiscard]] bool is_open(Range range, Stream stream) { return head_of(range, stream) == range.size(); }
+  /// Whether `range` is open to `stream`, or would be after a wait.
+  [[nodiscard]] bool is_free(Range range, Stream stream) {
+    Holes& own = lane_of(stream).holes;
+    const Range* hole = (all_ ? *all_ : own).at(range.begin);
+    return hole != nullptr && hole->end >= range.end;
+  }
+
+  /// The start of an open run of at least `size`: the stream's own lowest hole, or else the lowest shared hole, or else
+  /// the lowest run of both kinds. Its own come first, which leaves the shared ones for streams that have none.
+  [[nodiscard]] std::optional<std::uint64_t> find_run(Bytes size, Stream stream) {
+    Holes& own = lane_of(stream).holes;
+    if (const Range* hole = own.lowest(size)) return hole->begin;
+    if (shared_.empty()) return std::nullopt;
+    if (const Range* hole = shared_.lowest(size)) return hole->begin;
+    std::optional<std::uint64_t> start;
     Range run;
-    for (const Range range : all) {
-      run = {run.end == range.begin ? run.begin : range.begin, range.end};
-      if (run.size() >= size) return run.begin;
-    }
-    return std::nullopt;
+    own.each([&](Range hole) {
+      if (start || hole.begin < run.end) return;
+      run = {hole.begin - tail_of({0, hole.begin}, stream).count,
+             hole.end + head_of({hole.end, everywhere.end}, stream).count};
+      if (run.size() >= size) start = run.begin;
+    });
+    return start;
   }
 
-  /// How much is free at the start of `range`.
-  [[nodiscard]] Bytes head_of(Range range, Stream likely) {
+  /// How much is open to `stream` at the start of `range`.
+  [[nodiscard]] Bytes head_of(Range range, Stream stream) {
     std::uint64_t end = range.begin;
-    while (const Hole* hole = end < range.end ? find(end, likely).hole : nullptr) end = hole->range.end;
+    while (const Range* hole = end < range.end ? open_at(end, stream) : nullptr) end = hole->end;
     return {std::min(end, range.end) - range.begin};
   }
 
-  [[nodiscard]] Bytes tail_of(Range range, Stream likely) {
+  /// And at its end.
+  [[nodiscard]] Bytes tail_of(Range range, Stream stream) {
     std::uint64_t begin = range.end;
-    while (const Hole* hole = begin > range.begin ? find(begin - 1, likely).hole : nullptr) begin = hole->range.begin;
+    while (const Range* hole = begin > range.begin ? open_at(begin - 1, stream) : nullptr) begin = hole->begin;
     return {range.end - std::max(begin, range.begin)};
   }
 
-  /// Visits what was given or taken since the last call; if that is more than `most` ranges, one that covers all.
+  /// Visits the ranges in which `stream` may find other memory open than the stream of the last call did. If there are
+  /// more than `most`, it visits one range that covers all.
   template <class Visit>
-  void each_change(std::size_t most, Visit visit) {
-    if (changes_.size() >= std::min(most, most_changes)) changes_ = {everywhere};
+  void each_change(Stream stream, std::size_t most, Visit visit) {
+    if (std::exchange(watched_, stream) != stream || changes_.size() >= std::min(most, most_changes))
+      changes_ = {everywhere};
     for (const Range range : changes_) visit(range);
     changes_.clear();
   }
 
+  /// A shared hole comes with `Stream::any`.
   template <class Visit>
   void each(Visit visit) const {
+    shared_.each([&](Range range) { visit(range, Stream::any); });
     for (const auto& entry : lanes_) entry.value->holes.each([&](Range range) { visit(range, entry.stream); });
   }
-
-  /// The host has waited for `stream`, or for all.
-  void after_sync(Stream stream) { (stream == Stream::any ? all_done_ : lanes_[stream].done) = clock_; }
 
  private:
   static constexpr std::size_t most_changes = 1024;
 
-  /// Its times are those of `clock_`, which counts frees.
+  /// What one stream has freed since the last wait.
   struct Lane {
     Holes holes;
-    std::uint64_t done = 0;
-    std::map<Stream, std::uint64_t> waited;
+    Bytes bytes;
+    bool is_listed = false;
   };
 
-  struct Found {
-    const Hole* hole = nullptr;
-    Lane* lane = nullptr;
-    Stream stream{};
-  };
+  Lane& lane_of(Stream stream) {
+    Lane* known = lanes_.find(stream);
+    return known != nullptr ? *known : add_lane(stream);
+  }
 
-  void add(Hole hole, Stream stream) {
-    note(hole.range);
-    lanes_[stream].holes.give(hole);
+  [[gnu::noinline]] Lane& add_lane(Stream stream) {
+    if (!all_ && lanes_.begin() != lanes_.end()) all_ = lanes_.begin()->value->holes;
+    return lanes_.add(stream);
   }
 
   void note(Range range) {
     if (changes_.size() < most_changes) changes_.push_back(range);
   }
 
-  Found find(std::uint64_t offset, Stream likely) {
-    if (Lane* lane = lanes_.find(likely)) {
-      if (const Hole* hole = lane->holes.at(offset)) return {hole, lane, likely};
-    }
-    for (const auto& [stream, lane] : lanes_) {
-      if (const Hole* hole = stream == likely ? nullptr : lane->holes.at(offset)) return {hole, lane.get(), stream};
-    }
-    return {};
+  const Range* open_at(std::uint64_t offset, Stream stream) {
+    const Range* own = lane_of(stream).holes.at(offset);
+    return own != nullptr ? own : shared_.at(offset);
   }
 
-  Driver& driver_;
   PerStream<Lane> lanes_;
+  std::vector<Lane*> listed_;  // The lanes that may have holes, so that a wait takes no time for idle streams.
+  Bytes unshared_;
+  Holes shared_;
+  std::optional<Holes> all_;  // Every hole, whoever freed it. It is kept once there is a second stream.
   std::vector<Range> changes_;
-  std::uint64_t clock_ = 0;
-  std::uint64_t all_done_ = 0;
+  Stream watched_{};
 };
 
 }  // namespace mapsim::remap

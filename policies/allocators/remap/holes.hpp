@@ -10,65 +10,67 @@
 
 namespace mapsim::remap {
 
-struct Hole {
-  Range range;
-  std::uint64_t freed = 0;  ///< When the last part of it was freed; 0 for memory that no work has used.
-};
-
 class Holes {
  public:
+  [[nodiscard]] bool empty() const { return leaves_.front().holes.empty(); }
+
   /// Merges it with its neighbours.
-  void give(Hole hole) {
-    const std::size_t index = leaf_at(hole.range.begin);
-    std::vector<Hole>& holes = leaves_[index].holes;
-    auto next = first_after(holes, hole.range.begin);
+  void give(Range hole) {
+    const std::size_t index = leaf_at(hole.begin);
+    std::vector<Range>& holes = leaves_[index].holes;
+    auto next = first_after(holes, hole.begin);
     if (next == holes.end() && index + 1 < leaves_.size()) {
-      if (Hole& beyond = leaves_[index + 1].holes.front(); beyond.range.begin == hole.range.end) {
+      if (Range& beyond = leaves_[index + 1].holes.front(); beyond.begin == hole.end) {
         hole = joined(hole, beyond);
         erase(index + 1, leaves_[index + 1].holes.begin());
       }
     }
-    const bool meets_next = next != holes.end() && next->range.begin == hole.range.end;
+    const bool meets_next = next != holes.end() && next->begin == hole.end;
     if (meets_next) hole = joined(hole, *next);
-    if (next != holes.begin() && next[-1].range.end == hole.range.begin) {
+    if (next != holes.begin() && next[-1].end == hole.begin) {
       next[-1] = hole = joined(next[-1], hole);
       if (meets_next) holes.erase(next);
+    } else if (meets_next) {
+      *next = hole;
     } else {
-      meets_next ? void(*next = hole) : void(holes.insert(next, hole));
+      holes.insert(next, hole);
     }
-    leaves_[index].largest = std::max(leaves_[index].largest, hole.range.size());
+    leaves_[index].largest = std::max(leaves_[index].largest, hole.size());
     split_if_full(index);
   }
 
   /// `range` lies in one hole.
   void take(Range range) {
     const std::size_t index = leaf_at(range.begin);
-    std::vector<Hole>& holes = leaves_[index].holes;
+    std::vector<Range>& holes = leaves_[index].holes;
     const auto hole = first_after(holes, range.begin) - 1;
-    if (hole->range == range) return erase(index, hole);
-    const Hole rest{{range.end, hole->range.end}, hole->freed};
-    if (hole->range.begin == range.begin) return void(*hole = rest);
-    hole->range.end = range.begin;
-    if (rest.range.empty()) return;
+    if (*hole == range) return erase(index, hole);
+    const Range rest{range.end, hole->end};
+    if (hole->begin == range.begin) {
+      *hole = rest;
+      return;
+    }
+    hole->end = range.begin;
+    if (rest.empty()) return;
     holes.insert(hole + 1, rest);
     split_if_full(index);
   }
 
   /// The hole that holds `offset`, or null. Any change ends the life of such a pointer.
-  [[nodiscard]] const Hole* at(std::uint64_t offset) {
-    std::vector<Hole>& holes = leaves_[leaf_at(offset)].holes;
+  [[nodiscard]] const Range* at(std::uint64_t offset) {
+    std::vector<Range>& holes = leaves_[leaf_at(offset)].holes;
     const auto next = first_after(holes, offset);
-    return next != holes.begin() && next[-1].range.end > offset ? &next[-1] : nullptr;
+    return next != holes.begin() && next[-1].end > offset ? &next[-1] : nullptr;
   }
 
   /// The lowest hole of at least `size`, or null.
-  [[nodiscard]] const Hole* lowest(Bytes size) {
+  [[nodiscard]] const Range* lowest(Bytes size) {
     for (Leaf& leaf : leaves_) {
       if (leaf.largest < size) continue;
       Bytes largest;
-      for (const Hole& hole : leaf.holes) {
-        if (hole.range.size() >= size) return &hole;
-        largest = std::max(largest, hole.range.size());
+      for (const Range& hole : leaf.holes) {
+        if (hole.size() >= size) return &hole;
+        largest = std::max(largest, hole.size());
       }
       leaf.largest = largest;
     }
@@ -79,7 +81,7 @@ class Holes {
   template <class Visit>
   void each(Visit visit) const {
     for (const Leaf& leaf : leaves_) {
-      for (const Hole& hole : leaf.holes) visit(hole.range);
+      for (const Range& hole : leaf.holes) visit(hole);
     }
   }
 
@@ -88,25 +90,23 @@ class Holes {
 
   /// Only a sole leaf may be empty.
   struct Leaf {
-    std::vector<Hole> holes;
+    std::vector<Range> holes;
     Bytes largest;  // No hole is larger. A search that finds nothing makes it exact.
   };
 
-  static Hole joined(const Hole& low, const Hole& high) {
-    return {{low.range.begin, high.range.end}, std::max(low.freed, high.freed)};
-  }
+  static Range joined(Range low, Range high) { return {low.begin, high.end}; }
 
-  static std::vector<Hole>::iterator first_after(std::vector<Hole>& holes, std::uint64_t offset) {
-    return std::ranges::partition_point(holes, [offset](const Hole& hole) { return hole.range.begin <= offset; });
+  static std::vector<Range>::iterator first_after(std::vector<Range>& holes, std::uint64_t offset) {
+    return std::ranges::partition_point(holes, [offset](const Range& hole) { return hole.begin <= offset; });
   }
 
   /// The last leaf that starts at or below `offset`, or else the first.
   [[nodiscard]] std::size_t leaf_at(std::uint64_t offset) const {
-    const auto starts_below = [offset](const Leaf& leaf) { return leaf.holes.front().range.begin <= offset; };
+    const auto starts_below = [offset](const Leaf& leaf) { return leaf.holes.front().begin <= offset; };
     return std::partition_point(leaves_.begin() + 1, leaves_.end(), starts_below) - leaves_.begin() - 1;
   }
 
-  void erase(std::size_t index, std::vector<Hole>::iterator hole) {
+  void erase(std::size_t index, std::vector<Range>::iterator hole) {
     leaves_[index].holes.erase(hole);
     if (leaves_[index].holes.empty() && leaves_.size() > 1) leaves_.erase(leaves_.begin() + std::ptrdiff_t(index));
   }

@@ -1,6 +1,9 @@
 // remap treats addresses as free and physical memory as scarce. All streams share one heap. When no hole is large
 // enough, it maps scattered pages once more, side by side, and keeps that alias for the next step. docs/remap.md has
 // the rules and the reasons. This file keeps pools apart, and packs small blocks into chunks of the heap.
+//
+// It takes no notice of the program's own waits (`after_sync`). A trace shows them, but PyTorch does not tell a live
+// allocator, so a replay that used them would promise more than a real run gives.
 #include <map>
 #include <set>
 
@@ -18,12 +21,15 @@ const Parameter<Bytes> small_size{
     "small_size", 32_KiB, {0_B, 1_MiB}, "Pack blocks up to this size into chunks of 8 times as much"};
 const Parameter<std::int64_t> most_aliases{
     "aliases", 4096, {0, 1 << 20}, "Past this many extra mappings, drop the longest unused"};
+const Parameter<double> wait_share{
+    "wait_share", 0.03, {0, 1}, "Grow by this share of the heap, rather than wait for other streams' memory"};
 
 class Remap final : public Allocator {
  public:
   Remap(Driver& driver, const Settings& settings)
       : driver_{driver},
-        tuning_{settings[slack], settings[page_share], static_cast<std::size_t>(settings[most_aliases])},
+        tuning_{settings[slack], settings[page_share], static_cast<std::size_t>(settings[most_aliases]),
+                settings[wait_share]},
         small_size_{round_down(settings[small_size], unit)},
         ordinary_{driver, tuning_, Pool::ordinary, Stream{}} {}
 
@@ -45,6 +51,7 @@ class Remap final : public Allocator {
 
   std::optional<Block> retry(const Request& request) override {
     if (request.pool != Pool::ordinary) return std::nullopt;  // A capture is under way, and must not wait.
+    ordinary_.wait_for_others(request.stream);
     if (const auto block = allocate(request)) return block;
     empty_cache();
     return allocate(request);
@@ -66,7 +73,6 @@ class Remap final : public Allocator {
   void empty_pool(Pool pool) override {
     if (closed_.contains(pool)) trim([pool](Pool other) { return other == pool; });
   }
-  void after_sync(Stream stream) override { ordinary_.after_sync(stream); }
 
   /// Each byte once.
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const override {
@@ -145,7 +151,8 @@ const Registration<Allocator, Remap> registration{
     slack,
     page_share,
     small_size,
-    most_aliases};
+    most_aliases,
+    wait_share};
 
 }  // namespace
 }  // namespace mapsim::remap

@@ -19,7 +19,7 @@ class Space;
 struct Page {
   Handle handle{};
   Range range;
-  Bytes head;  ///< Free at its start, as of the last survey.
+  Bytes head;  ///< Free at its start for the stream of the last survey.
   Bytes tail;  ///< And at its end.
 
   [[nodiscard]] Bytes size() const { return range.size(); }
