@@ -81,6 +81,11 @@ class Allocator {
 
   /// The program has waited for `stream`, or for all of them with `Stream::any`.
   virtual void after_sync(Stream /*stream*/) {}
+
+  /// Memory may pass to another stream only once the host knows that its last user is done, since a PyTorch program may
+  /// first write a new block on any stream. True declares the weaker rule of RMM's pools: only the stream that takes
+  /// the memory waits. `mapsim check` then judges by that rule.
+  [[nodiscard]] virtual bool is_stream_ordered() const { return false; }
 };
 
 }  // namespace mapsim

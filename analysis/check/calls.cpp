@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analysis/check/clocked_driver.hpp"
 #include "analysis/check/trials.hpp"
@@ -21,19 +22,19 @@ class Caller {
         allocator_{Registry<Allocator>::global().find(spec.name).make(driver_, settings_)} {
     for (std::size_t i = 1; i < trace.pools.size(); ++i)
       allocator_->open_pool(static_cast<Pool>(i), trace.pools[i].options);
+    driver_.on_unmap = [this](Range addresses) { judge_unmap(addresses); };
   }
 
   Breach follow(const Event& event) {
-    if (event.op == Op::alloc && event.route == Route::allocator) return allocate(event);
+    if (event.op == Op::alloc && event.route == Route::allocator) allocate(event);
     if (event.op == Op::free && live_.contains(event.subject)) release(event);
     if (event.op == Op::sync) {
       driver_.sync(event.stream);
       allocator_->after_sync(event.stream);
     } else if (event.op == Op::empty_cache) {
-      driver_.finish(Stream::any);
-      allocator_->empty_cache();
+      allocator_->empty_cache();  // A live allocator gets this call while the GPU is busy.
     }
-    return {};
+    return std::exchange(breach_, {});
   }
 
   [[nodiscard]] Bytes listed_as_free() const {
@@ -56,37 +57,58 @@ class Caller {
 
   struct Freed {
     std::uint32_t buffer = 0;
-    Stream stream{};
+    Stream own{};     ///< The stream of its allocation.
+    Stream stream{};  ///< The stream of its free.
     std::uint32_t time = 0;
 
+    [[nodiscard]] bool is_before(const Clock& clock) const { return clock[index_of(stream)] >= time; }
     bool operator==(const Freed&) const = default;
   };
 
-  Breach allocate(const Event& event) {
+  void allocate(const Event& event) {
     const Buffer& buffer = trace_.buffers[event.subject];
     const Request request{buffer.size, buffer.stream, buffer.pool, buffer.stack};
     auto block = allocator_->allocate(request);
     if (!block) block = allocator_->retry(request);
-    if (!block) return {};
-    const Clock& now = driver_.clock_of(event.stream);
-    live_[event.subject] = {*block, now};
-    Breach breach;
-    const auto check = [&](Range, const Freed& last) {
-      if (now[index_of(last.stream)] >= last.time) return;
-      breach = {"stream-order", fmt::format("buffer {} on stream {} gets the memory of buffer {}, which stream {} may "
-                                            "still use; nothing has waited for that stream since the free",
-                                            event.subject, index_of(event.stream), last.buffer, index_of(last.stream))};
+    if (!block) return;
+    live_[event.subject] = {*block, driver_.clock_of(event.stream)};
+    for (const Range memory : driver_.behind(*block))
+      freed_.each(memory, [&](Range, const Freed& last) { judge_reuse(event, last); });
+  }
+
+  void judge_reuse(const Event& event, const Freed& last) {
+    const auto report = [&](const char* rule, std::string_view why) {
+      breach_ = {rule,
+                 fmt::format("buffer {} on stream {} gets the memory of buffer {}, which stream {} may still use; {}",
+                             event.subject, index_of(event.stream), last.buffer, index_of(last.stream), why)};
     };
-    for (const Range memory : driver_.behind(*block)) freed_.each(memory, check);
-    return breach;
+    const bool changes_stream = event.stream != last.stream && event.stream != last.own;
+    if (!last.is_before(driver_.clock_of(event.stream))) {
+      report("stream-order", "nothing has waited for that stream since the free");
+    } else if (changes_stream && !last.is_before(driver_.host_clock()) && !allocator_->is_stream_ordered()) {
+      report("early-reuse",
+             "only the new stream has waited, and a PyTorch program may first write the buffer on a third. Make the "
+             "host wait, or let is_stream_ordered return true");
+    }
+  }
+
+  void judge_unmap(Range addresses) {
+    freed_addresses_.erase(addresses, [&](Range, const Freed& last) {
+      if (last.is_before(driver_.host_clock())) return;
+      breach_ = {"early-unmap",
+                 fmt::format("the addresses of buffer {} are unmapped while stream {} may still use them; "
+                             "the host has not waited for that stream since the free",
+                             last.buffer, index_of(last.stream))};
+    });
   }
 
   void release(const Event& event) {
     const Live live = live_.extract(event.subject).mapped();
     Clock& now = driver_.clock_of(event.stream);
     join(now, live.made);  // The program sees to that much.
-    const Freed freed{event.subject, event.stream, ++now[index_of(event.stream)]};
+    const Freed freed{event.subject, trace_.buffers[event.subject].stream, event.stream, ++now[index_of(event.stream)]};
     for (const Range memory : driver_.behind(live.block)) freed_.assign(memory, freed);
+    freed_addresses_.assign({live.block.address.value, (live.block.address + live.block.size).value}, freed);
     allocator_->release(live.block, event.stream);
   }
 
@@ -95,7 +117,9 @@ class Caller {
   ClockedDriver driver_;
   std::unique_ptr<Allocator> allocator_;
   std::map<std::uint32_t, Live> live_;
-  RangeMap<Freed> freed_;  // Who had each byte last.
+  RangeMap<Freed> freed_;            // Who had each byte last,
+  RangeMap<Freed> freed_addresses_;  // and each address.
+  Breach breach_;                    // Of the present event.
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
-// The modelled driver, with a vector clock for each stream that tells whose work it has waited for.
+// The modelled driver, with a vector clock for each stream and for the host that tells whose work it has waited for.
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 #include <vector>
@@ -22,7 +23,7 @@ inline void join(Clock& clock, const Clock& other) {
 class ClockedDriver final : public Driver {
  public:
   ClockedDriver(const DriverOptions& options, std::size_t streams)
-      : inner_{options}, clocks_(streams, Clock(streams)) {}
+      : inner_{options}, clocks_(streams, Clock(streams)), host_(streams) {}
 
   std::optional<Segment> malloc(Bytes size) override { return inner_.malloc(size); }
   void free(const Segment& segment) override {
@@ -43,6 +44,7 @@ class ClockedDriver final : public Driver {
   void set_access(VirtualAddress address, Bytes size) override { inner_.set_access(address, size); }
   void unmap(VirtualAddress address, Bytes size) override {
     inner_.unmap(address, size);
+    if (on_unmap) on_unmap({address.value, (address + size).value});
     shifts_.erase({address.value, (address + size).value});
   }
   void release(Handle handle) override { inner_.release(handle); }
@@ -64,14 +66,20 @@ class ClockedDriver final : public Driver {
   Bytes free_memory() override { return inner_.free_memory(); }
   Bytes granularity() override { return inner_.granularity(); }
 
+  /// Is told the addresses of each `unmap`.
+  std::function<void(Range)> on_unmap;
+
+  /// What the host has waited for.
+  [[nodiscard]] const Clock& host_clock() const { return host_; }
   /// What comes before its next work.
   Clock& clock_of(Stream stream) { return clocks_[index_of(stream)]; }
   /// The host has waited for it, so all later work comes after its work.
   void finish(Stream stream) {
     for (std::size_t done = 0; done < clocks_.size(); ++done) {
       if (stream != Stream::any && index_of(stream) != done) continue;
-      for (Clock& clock : clocks_) join(clock, clocks_[done]);
+      join(host_, clocks_[done]);
     }
+    for (Clock& clock : clocks_) join(clock, host_);
   }
   [[nodiscard]] Bytes reserved() const { return inner_.reserved(); }
 
@@ -88,6 +96,7 @@ class ClockedDriver final : public Driver {
  private:
   ModelledDriver inner_;
   std::vector<Clock> clocks_;
+  Clock host_;
   std::map<Fence, Clock> fences_;
   std::uint64_t next_start_ = (highest_address + max_size).value;
   std::map<Handle, std::uint64_t> starts_;

@@ -17,8 +17,9 @@ MachineOptions machine_options_of(const Case& played);
 /// the capacity.
 Breach breach_in_replay(const Run& run, const ReplayOptions& options);
 
-/// Memory goes to another stream only after a wait, and free blocks are what no block uses. If the trace is several
-/// equal `rounds` that each end with nothing live, then not every round may lose memory. It has no delayed frees.
+/// Memory goes to another stream or is unmapped only after a wait, and free blocks are what no block uses. If the trace
+/// is several equal `rounds` that each end with nothing live, then not every round may lose memory. It has no delayed
+/// frees.
 Breach breach_in_calls(const Trace& trace, const Spec& allocator, const DriverOptions& driver, std::size_t rounds = 1);
 
 /// Bytes are conserved, capacities hold, no run beats its bandwidth, and each gives the same. `machine` is a star.

@@ -75,6 +75,8 @@ class Bfc final : public Allocator {
     return blocks;
   }
 
+  [[nodiscard]] bool is_stream_ordered() const override { return true; }
+
  private:
   struct Region {
     Segment segment;

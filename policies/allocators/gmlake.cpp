@@ -250,6 +250,9 @@ class Gmlake final : public Allocator {
     });
   }
 
+  /// For all streams, as PyTorch's cudaFree does: a program may have used a block on any of them.
+  void wait_before_unmap() { driver_.sync(Stream::any); }
+
   void free_segment(const Source& source) {
     Heap& heap = heaps_[source.first->heap];
     if (source.pages.empty()) {
@@ -258,7 +261,7 @@ class Gmlake final : public Allocator {
     } else {
       heap.large.erase(source.first);
       heap.large_total -= source.segment.size;
-      driver_.sync(heap.stream);
+      wait_before_unmap();
       driver_.unmap(source.segment.address, source.segment.size);
       for (const Handle handle : source.pages) driver_.release(handle);
       driver_.unreserve(source.segment.address, source.segment.size);
@@ -336,7 +339,7 @@ class Gmlake final : public Allocator {
     stitch.mapped = {};
     for (const Span* span : stitch.held) stitch.mapped += span->size;
     stitch.pieces.clear();
-    driver_.sync(heaps_[stitch.heap].stream);
+    wait_before_unmap();
     driver_.unmap(stitch.address + stitch.mapped, stitch.size - stitch.mapped);
   }
 
@@ -344,7 +347,7 @@ class Gmlake final : public Allocator {
     stitch.stop_waiting();
     Heap& heap = heaps_[stitch.heap];
     heap.stitches.erase(stitch.key());
-    driver_.sync(heap.stream);
+    wait_before_unmap();
     driver_.unmap(stitch.address, stitch.mapped);
     driver_.unreserve(stitch.address, stitch.size);
     stitched_ -= stitch.size;

@@ -25,6 +25,8 @@ bool is_empty_superblock(const Span* span) {
 
 class RmmArena {
  public:
+  static constexpr bool is_stream_ordered = false;  // The host waits before memory leaves a stream.
+
   struct Options {
     explicit Options(const Settings& settings) : size{settings, arena_size} {
       if (size.size().value_or(least_superblock) >= least_superblock) return;

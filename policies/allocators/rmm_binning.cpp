@@ -39,6 +39,8 @@ class AddressQueue {
 
 class RmmBinning {
  public:
+  static constexpr bool is_stream_ordered = true;
+
   struct Options {
     explicit Options(const Settings& settings)
         : pool{settings},

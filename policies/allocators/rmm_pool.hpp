@@ -18,6 +18,8 @@ class RmmPool {
   static inline const Parameter<bool> reclaim{
       "reclaim", false, "At the maximum, trade idle segments for a larger one, as from RMM 26.10", Role::release};
 
+  static constexpr bool is_stream_ordered = true;
+
   struct Options {
     /// Throws InputError.
     explicit Options(const Settings& settings);

@@ -16,8 +16,8 @@ inline Bytes of_free_memory(const SizeOrShare& amount, Driver& driver) {
   return round_down(amount.of([&] { return driver.free_memory(); }), block_alignment);
 }
 
-/// A Resource has `Options`, which check the settings; `open`, which takes its first memory or is false; and `close`.
-/// It is given sizes that are multiples of 256 B.
+/// A Resource has `Options`, which check the settings; `open`, which takes its first memory or is false; `close`;
+/// and `is_stream_ordered`. It is given sizes that are multiples of 256 B.
 template <class Resource>
 class RmmAllocator final : public Allocator {
  public:
@@ -46,6 +46,8 @@ class RmmAllocator final : public Allocator {
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const override {
     return resource_ ? resource_->free_blocks() : std::vector<FreeBlock>{};
   }
+
+  [[nodiscard]] bool is_stream_ordered() const override { return Resource::is_stream_ordered; }
 
  private:
   [[gnu::noinline]] bool open() {

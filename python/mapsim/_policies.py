@@ -94,6 +94,10 @@ class Allocator(Policy):
     def after_sync(self, stream: int | None) -> None:
         """The program has waited for `stream`, or with None for all of them."""
 
+    def is_stream_ordered(self) -> bool:
+        """True if memory may pass to a stream that alone has waited for its last user. `check` then allows that."""
+        return False
+
 
 class Range(NamedTuple):
     """Of backing: one space that names each byte which the driver has handed out. It leaves out `end`."""

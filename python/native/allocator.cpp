@@ -48,6 +48,10 @@ class PythonAllocator final : public Allocator {
   }
   void close_pool(Pool pool) override { object_.tell("close_pool", index_of(pool)); }
   void empty_pool(Pool pool) override { object_.tell("empty_pool", index_of(pool)); }
+  [[nodiscard]] bool is_stream_ordered() const override {
+    return object_.call(
+        "is_stream_ordered", [] { return nb::make_tuple(); }, [](nb::handle it) { return nb::cast<bool>(it); });
+  }
 
  private:
   std::optional<Block> serve(const char* method, const Request& request) {

@@ -9,6 +9,7 @@
 #include <mapsim/policies/migration.hpp>
 #include <mapsim/policies/placement.hpp>
 #include <mapsim/traces/workload.hpp>
+#include <set>
 
 namespace {
 
@@ -21,6 +22,8 @@ enum class Fault : std::uint8_t {
   misaligns,
   skimps,
   races,
+  hurries,
+  orders_streams,
   leaks,
   wavers,
   invents,
@@ -54,6 +57,7 @@ class Cache final : public Allocator {
     if (fault == Fault::wavers) size += 512_B * ++calls;
     if (auto cached = idle_.extract(key_of(size, request.stream))) {
       last_ = cached.mapped();
+      for (const Stream freer : freers_) driver_.wait(request.stream, driver_.fence(freer));
     } else if (const auto segment = driver_.malloc(size)) {
       last_ = {segment->address, size, static_cast<std::uint64_t>(segment->handle)};
     } else {
@@ -78,6 +82,7 @@ class Cache final : public Allocator {
       std::cerr << "an assertion\nhas failed\n";
       std::abort();
     }
+    if (waits_on_gpu) freers_.insert(stream);
     if (fault != Fault::leaks) idle_.insert({key_of(block.size, stream), block});
   }
 
@@ -92,14 +97,19 @@ class Cache final : public Allocator {
     return std::vector<FreeBlock>(fault == Fault::lies ? 1 : 0, {last_.address, last_.size});
   }
 
+  [[nodiscard]] bool is_stream_ordered() const override { return fault == Fault::orders_streams; }
+
  private:
+  static constexpr bool waits_on_gpu = fault == Fault::hurries || fault == Fault::orders_streams;
+
   static std::pair<Bytes, Stream> key_of(Bytes size, Stream stream) {
-    return {size, fault == Fault::races ? Stream{} : stream};
+    return {size, fault == Fault::races || waits_on_gpu ? Stream{} : stream};
   }
   void give_back(const Block& block) { driver_.free({block.address, block.size, Handle{block.token}}); }
 
   Driver& driver_;
   std::multimap<std::pair<Bytes, Stream>, Block> idle_;
+  std::set<Stream> freers_;
   Block last_;
   int live_ = 0;
 };
@@ -108,6 +118,25 @@ template <Fault fault>
 void add(const char* name) {
   Registration<Allocator, Cache<fault>>{{name, "For tests", "not checked"}};  // NOLINT(bugprone-unused-raii)
 }
+
+/// Maps a handle for each block, and unmaps it at the free with no wait.
+struct Unmapper final : Allocator {
+  Unmapper(Driver& driver, const Settings& /*settings*/) : driver_{driver} {}
+  std::optional<Block> allocate(const Request& request) override {
+    const Bytes size = round_up(request.size, driver_.granularity());
+    const auto handle = driver_.create(size);
+    if (!handle) return std::nullopt;
+    const VirtualAddress address = driver_.reserve(size, std::nullopt);
+    driver_.map(address, size, *handle);
+    driver_.set_access(address, size);
+    driver_.release(*handle);
+    return Block{address, size};
+  }
+  void release(const Block& block, Stream /*stream*/) override { driver_.unmap(block.address, block.size); }
+  Driver& driver_;
+};
+
+const Registration<Allocator, Unmapper> unmapper{{"unmaps-early", "For tests", "not checked"}};
 
 const Parameter<std::int64_t> tier{"tier", 1, {0, 9}, "Where all goes"};
 
@@ -164,6 +193,8 @@ const bool is_loaded = [] {
   add<Fault::misaligns>("misaligns");
   add<Fault::skimps>("skimps");
   add<Fault::races>("races");
+  add<Fault::hurries>("hurries");
+  add<Fault::orders_streams>("orders-streams");
   add<Fault::leaks>("leaks");
   add<Fault::wavers>("wavers");
   add<Fault::invents>("invents");

@@ -48,7 +48,7 @@ void Arena::trim(std::size_t count) {
   bool has_waited = false;
   for (std::size_t i = pages_.size(); count != 0 && i-- != 0;) {
     if (pages_[i] == Handle::none || !spot_for(page_ * i, page_)) continue;
-    if (!std::exchange(has_waited, true)) driver_.sync(stream_);
+    if (!std::exchange(has_waited, true)) driver_.sync(Stream::any);  // Any stream may have used a block.
     driver_.unmap(base_ + page_ * i, page_);
     driver_.release(std::exchange(pages_[i], Handle::none));
     ++bare_;

@@ -18,6 +18,8 @@ FAULTS = {
     "misaligns": ("misaligned", "no multiple of 256", [f"alloc,0,{MIB + 1},0"]),
     "skimps": ("too-small", "asks for 513 B and gets 512 B", ["alloc,0,513,0"]),
     "races": ("stream-order", "may still use", [A, FREE_A, "alloc,1,1,1"]),
+    "hurries": ("early-reuse", "only the new stream has waited", [A, FREE_A, "alloc,1,1,1"]),
+    "unmaps-early": ("early-unmap", "while stream 0 may still use them", [A, FREE_A]),
     "leaks": ("leak", "512 B after the first, 1.50 KiB after", [A, FREE_A, EMPTY, B, FREE_B, EMPTY, C, FREE_C, EMPTY]),
     "wavers": ("not-deterministic", "second replay", [A]),
     "invents": ("over-capacity", f"the capacity is {2 * MIB} B", [f"alloc,0,{2 * MIB + 1},0"]),
@@ -52,7 +54,7 @@ class CheckTest(CommandTest):
                 self.assertEqual((failure["rule"], failure["trace"]), (rule, f"{name}-{rule}.csv"))
                 self.assertIn(words, failure["what"])
                 written = Path(failure["trace"]).read_text().splitlines()[1:]
-                if name == "races" and written[0] != A:  # Either stream may be the first.
+                if name in ("races", "hurries") and written[0] != A:  # Either stream may be the first.
                     rows = ["alloc,0,1,1", FREE_A, B]
                 self.assertEqual(written, rows)
                 self.assertEqual(self.json("replay", failure["trace"])["events"], failure["events"])
@@ -61,6 +63,7 @@ class CheckTest(CommandTest):
         for spec, kind in {
             "sound": "allocator",
             "hoards": "allocator",
+            "orders-streams": "allocator",
             "placement:far": "placement",
             "rmm-pool,maximum_pool_size:2MiB": "allocator",
             "fixed,page:64KiB": "mapping",
