@@ -55,6 +55,8 @@ mapsim_live_status mapsim_live_use(const char* spec) {
   return status_of([&] { choose_allocator(&given(spec)); });
 }
 
+mapsim_live_status mapsim_live_wait_on_host() { return status_of(wait_on_host); }
+
 mapsim_live_status mapsim_live_suit_pytorch() { return status_of(suit_pytorch); }
 
 mapsim_live_status mapsim_live_allocate(void** address, size_t size, int device, CUstream stream) {

@@ -48,9 +48,12 @@ const char* mapsim_live_error(void);
 /// Chooses the allocator, before any device is used. The default is $MAPSIM_ALLOCATOR, or else remap.
 mapsim_live_status mapsim_live_use(const char* spec);
 
-/// From now on, allows for two habits of PyTorch. Its programs use another stream's block on the default stream without
-/// recording that, so memory that leaves a stream waits for the default stream too. And it copies between GPUs with
-/// cudaMemcpyAsync, which needs access to mapped memory, so a GPU is refused unless it and those in use are peers.
+/// From now on, wherever an allocator waits for one stream, the host waits for the whole GPU. That suits a program which
+/// was written for a pool that keeps streams apart, as PyTorch's and CuPy's do. remap waits so in any case.
+mapsim_live_status mapsim_live_wait_on_host(void);
+
+/// Does what `mapsim_live_wait_on_host` does. PyTorch also copies between GPUs with cudaMemcpyAsync, which needs access
+/// to mapped memory, so from now on a GPU is refused unless it and those in use are peers.
 mapsim_live_status mapsim_live_suit_pytorch(void);
 
 /// The block is aligned to 256 bytes, and ready for later work on `stream`. A size of 0 gives a null address.

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <optional>
+
 #include "capture/live/refusal.hpp"
 
 namespace mapsim::live {
@@ -26,6 +28,17 @@ void throw_cuda_error(CUresult result, const char* name) {
 const Cuda& cuda() {
   static const Cuda calls;
   return calls;
+}
+
+const GreenCalls* green_calls() {
+  static const std::optional<GreenCalls> calls = []() -> std::optional<GreenCalls> {
+    try {
+      return GreenCalls{};
+    } catch (const Refusal&) {
+      return std::nullopt;
+    }
+  }();
+  return calls ? &*calls : nullptr;
 }
 
 Card::Card(int number) : ordinal{number} {

@@ -86,6 +86,15 @@ struct Cuda {
 /// Loads it at the first call.
 const Cuda& cuda();
 
+/// The calls for streams of green contexts. The headers of CUDA 12.4 lack the first.
+struct GreenCalls {
+  CudaCall<CUresult(CUstream, CUcontext*, CUgreenCtx*)> stream_contexts{"cuStreamGetCtx_v2"};
+  CudaCall<CUresult(CUgreenCtx, CUevent)> record_event{"cuGreenCtxRecordEvent"};
+};
+
+/// Null if the driver lacks them.
+const GreenCalls* green_calls();
+
 /// A GPU with its primary context, which is the one that the CUDA runtime uses.
 struct Card {
   /// Throws Refusal if there is no such GPU.

@@ -125,22 +125,14 @@ void CudaDriver::release(Handle handle) {
   let_go(memory);
 }
 
-bool CudaDriver::query(Fence fence) {
-  const auto tie = ties_.find(StreamOrder::lane_of(fence));
-  return order_.query(fence) && (tie == ties_.end() || order_.query(tie->second));
-}
+bool CudaDriver::query(Fence fence) { return waits_on_host_ ? order_.is_drained(fence) : order_.query(fence); }
 
 void CudaDriver::wait(Stream stream, Fence fence) {
-  order_.wait(stream, fence);
-  const auto tie = ties_.find(StreamOrder::lane_of(fence));
-  if (tie != ties_.end() && tie->first != stream) order_.wait(stream, tie->second);
+  if (!waits_on_host_) return order_.wait(stream, fence);
+  if (StreamOrder::lane_of(fence) != stream && !order_.is_drained(fence)) order_.sync(Stream::any);
 }
 
-void CudaDriver::sync(Stream stream) {
-  order_.sync(stream);
-  const auto tie = ties_.find(stream);
-  if (tie != ties_.end() && !order_.query(tie->second)) order_.sync(Stream{});
-}
+void CudaDriver::sync(Stream stream) { order_.sync(waits_on_host_ ? Stream::any : stream); }
 
 void CudaDriver::admit(const Card& peer) {
   if (!peer.reaches(card_)) return;

@@ -36,8 +36,9 @@ class CudaDriver final : public Driver {
   [[nodiscard]] Bytes limit() const { return limit_; }
   /// Lets the peer's kernels use all mappings, if it can reach this card. Enabling peer access does not cover them.
   void admit(const Card& peer);
-  /// Whoever waits for `lane` also waits for what the default stream has been given so far. The lane itself does not.
-  void tie_to_default(Stream lane) { ties_[lane] = order_.fence(Stream{}); }
+  /// From now on, a stream's fence stands for the work of all streams, and it is the host that waits for one. A freed
+  /// block may still be in use on streams that the program never named, and a new one may first be written on any.
+  void wait_on_host() { waits_on_host_ = true; }
 
  private:
   /// What stands behind a created handle. Ours are never used twice, as CUDA's may be.
@@ -65,7 +66,7 @@ class CudaDriver final : public Driver {
   std::uint64_t handles_ = 0;
   Memories memories_;
   std::map<VirtualAddress, Memories::iterator> mappings_;
-  std::map<Stream, Fence> ties_;
+  bool waits_on_host_ = false;
 };
 
 }  // namespace mapsim::live

@@ -86,7 +86,6 @@ bool Device::free(VirtualAddress address, CUstream stream) {
       users_.erase(loan.serial);
       return true;
     }
-    if (lane != Stream{} && heeds_default_) driver_.tie_to_default(lane);
     // Some allocators return a block to the stream that it came from, whichever frees it.
     if (lane != loan.stream) order_.wait(loan.stream, order_.fence(lane));
     loan.has_users ? free_shared(loan, stream) : release(loan, lane);
@@ -178,9 +177,9 @@ void Device::reset_peaks() {
   stats.peak_reserved = stats.reserved;
 }
 
-void Device::heed_default_stream() {
+void Device::wait_on_host() {
   const std::lock_guard lock{mutex_};
-  heeds_default_ = true;
+  driver_.wait_on_host();
 }
 
 void Device::meet(const Card& other) {

@@ -29,11 +29,10 @@ class Device {
   void set_limit(Bytes limit);
   mapsim_live_stats stats();
   void reset_peaks();
+  void wait_on_host();
 
   /// The process uses that GPU too.
   void meet(const Card& other);
-  /// From now on, the default stream may still use a block that another stream frees.
-  void heed_default_stream();
 
   const Card card;
 
@@ -58,7 +57,6 @@ class Device {
 
   std::mutex mutex_;
   std::string stopped_;  // Why, if it has.
-  bool heeds_default_ = false;
   Tally& tally_;
   StreamOrder order_;
   CudaDriver driver_;

@@ -22,7 +22,8 @@ constexpr int most_devices = 128;
 std::array<std::atomic<Device*>, most_devices> devices{};
 std::atomic<bool> is_forked = false;
 std::mutex opening;
-bool suits_pytorch = false;
+bool waits_on_host = false;
+bool needs_peers = false;
 const Settings* chosen = nullptr;
 
 std::string_view variable_or(const char* name, std::string_view fallback) {
@@ -75,12 +76,12 @@ void refuse_unless_peer(const Card& card) {
   const std::string_view given = variable_or(variable::capacity, "");
   const Bytes capacity = given.empty() ? max_size : at_place(variable::capacity, [&] { return parse_size(given); });
   const Card card{ordinal};
-  if (suits_pytorch) refuse_unless_peer(card);
+  if (needs_peers) refuse_unless_peer(card);
   // A child has none of CUDA's state, may have inherited a lock that is held, and shares the tally.
   [[maybe_unused]] static const int once = ::pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
 
   auto device = std::make_unique<Device>(card, *chosen, capacity, new_tally(ordinal));
-  if (suits_pytorch) device->heed_default_stream();
+  if (waits_on_host) device->wait_on_host();
   for (Device* other : open_devices()) {
     device->meet(other->card);
     other->meet(card);
@@ -97,11 +98,18 @@ void choose_allocator(std::string_view spec) {
   delete std::exchange(chosen, new_settings(spec));
 }
 
-void suit_pytorch() {
+void wait_on_host() {
   if (is_forked) return;  // It may be imported there, but gets no memory.
   const std::lock_guard lock{opening};
-  suits_pytorch = true;
-  for (Device* device : open_devices()) device->heed_default_stream();
+  waits_on_host = true;
+  for (Device* device : open_devices()) device->wait_on_host();
+}
+
+void suit_pytorch() {
+  if (is_forked) return;
+  wait_on_host();
+  const std::lock_guard lock{opening};
+  needs_peers = true;
 }
 
 Device* find_device(int ordinal) {

@@ -11,6 +11,7 @@ namespace mapsim::live {
 // All throw Refusal, as they do in a process that was forked from one with an open device.
 
 void choose_allocator(std::string_view spec);
+void wait_on_host();
 void suit_pytorch();
 /// Null if it is not open.
 Device* find_device(int ordinal);

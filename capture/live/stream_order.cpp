@@ -1,6 +1,7 @@
 #include "capture/live/stream_order.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "capture/live/refusal.hpp"
 
@@ -21,6 +22,29 @@ CUcontext context_of(CUstream stream) {
   return context;
 }
 
+/// Null unless the stream belongs to a green context, which is a share of the multiprocessors of `primary`.
+CUgreenCtx green_context_of(CUstream stream, CUcontext primary) {
+  const GreenCalls* calls = green_calls();
+  if (calls == nullptr) return nullptr;
+  CUcontext context = nullptr;
+  CUgreenCtx green = nullptr;
+  calls->stream_contexts(stream, &context, &green);
+  return context == primary ? green : nullptr;
+}
+
+bool is_within(CUstream stream, CUcontext primary) {
+  return context_of(stream) == primary || green_context_of(stream, primary) != nullptr;
+}
+
+/// CUDA promises to record an event only on a stream of the event's own context. If it refuses a green context's
+/// stream, the event marks all the work of that green context, which is promised.
+void record_within(CUevent event, CUstream stream, CUcontext primary) {
+  if (cuda().record_event.unless(CUDA_ERROR_INVALID_HANDLE, event, stream)) return;
+  CUgreenCtx green = green_context_of(stream, primary);
+  if (green == nullptr) throw_cuda_error(CUDA_ERROR_INVALID_HANDLE, cuda().record_event.name);
+  green_calls()->record_event(green, event);
+}
+
 CUevent new_event() {
   CUevent event = nullptr;
   cuda().create_event(&event, CU_EVENT_DISABLE_TIMING);
@@ -32,7 +56,7 @@ CUevent new_event() {
 Stream StreamOrder::enter_other(CUstream stream) {
   const InContext in{context_};
   if (captures(stream)) return capturing;
-  if (context_of(stream) != context_) throw Refusal{"the stream belongs to another GPU or context than the memory"};
+  if (!is_within(stream, context_)) throw Refusal{"the stream belongs to another GPU or context than the memory"};
   unsigned long long id = 0;
   cuda().stream_id(stream, &id);
 
@@ -40,6 +64,8 @@ Stream StreamOrder::enter_other(CUstream stream) {
   const auto found = known_.find(stream);
   visited_ = found != known_.end() ? found->second : static_cast<Stream>(1 + id % (most_streams - 1));
   Lane& lane = lanes_[index_of(visited_)];
+  // To the allocator the two are one stream, so it would pass the last one's memory to this one at once.
+  if (std::exchange(lane.handle, stream) != stream && lane.issued > lane.drained) sync(Stream::any);
   if (lane.owner != id && !lane.marks.empty()) cuda().wait_for_event(stream, lane.marks.back().event, 0U);
   lane.owner = id;
   visitor_ = stream;
@@ -62,8 +88,7 @@ bool StreamOrder::fence_anywhere(CUstream stream, std::vector<Fence>& fences) {
     return true;
   }
   if (captures(stream)) return false;
-  CUcontext context = context_of(stream);
-  fences.push_back(context == context_ ? fence(catch_up(stream)) : fence_foreign(context, stream));
+  fences.push_back(is_within(stream, context_) ? fence(catch_up(stream)) : fence_foreign(context_of(stream), stream));
   return true;
 }
 
@@ -95,7 +120,7 @@ void StreamOrder::record(Lane& lane, CUstream stream) {
     lane.marks.erase(lane.marks.begin() + 1);
   }
   if (spare_.empty()) spare_.push_back(new_event());
-  cuda().record_event(spare_.back(), stream);
+  record_within(spare_.back(), stream, context_);
   lane.marks.push_back({++lane.issued, spare_.back()});
   spare_.pop_back();
 }
@@ -131,6 +156,10 @@ bool StreamOrder::query(Fence fence) {
   return number <= lane.done;
 }
 
+bool StreamOrder::is_drained(Fence fence) const {
+  return number_of(fence) <= lanes_.at(index_of(lane_of(fence))).drained;
+}
+
 void StreamOrder::wait(Stream stream, Fence fence) {
   Lane& earlier = lanes_.at(index_of(lane_of(fence)));
   if (lane_of(fence) == stream || number_of(fence) <= earlier.done) return;
@@ -147,7 +176,10 @@ void StreamOrder::sync(Stream stream) {
   const InContext in{context_};
   if (stream == Stream::any) {
     cuda().sync_context();
-    for (Lane& lane : lanes_) finish(lane, lane.issued);
+    for (Lane& lane : lanes_) {
+      finish(lane, lane.issued);
+      lane.drained = lane.issued;
+    }
     return;
   }
   Lane& lane = lanes_.at(index_of(stream));

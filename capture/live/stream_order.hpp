@@ -25,7 +25,8 @@ class StreamOrder {
 
   explicit StreamOrder(CUcontext context) : context_{context} {}
 
-  /// Each call of the program starts here, and gets the lane of its stream. Throws Refusal for another context's.
+  /// Each call of the program starts here, and gets the lane of its stream. Throws Refusal for another context's,
+  /// unless that is a green context of this one.
   Stream enter(CUstream stream) {
     visitor_ = nullptr;
     return is_default(stream) ? Stream{} : enter_other(stream);
@@ -49,6 +50,8 @@ class StreamOrder {
   bool query(Fence fence);
   void wait(Stream stream, Fence fence);
   void sync(Stream stream);
+  /// Whether the host has waited for the whole GPU since the fence.
+  [[nodiscard]] bool is_drained(Fence fence) const;
 
   static Stream lane_of(Fence fence) { return static_cast<Stream>(static_cast<std::uint64_t>(fence) & 0xFFFFU); }
 
@@ -67,6 +70,8 @@ class StreamOrder {
   struct Lane {
     std::uint64_t issued = 0;
     std::uint64_t done = 0;
+    std::uint64_t drained = 0;          // What had been issued when the host last waited for the whole GPU.
+    CUstream handle = nullptr;          // Of the stream that came last.
     std::vector<Mark> marks;            // Those above `done`, oldest first.
     unsigned long long owner = nobody;  // The id of a stream whose next work comes after all marks.
   };

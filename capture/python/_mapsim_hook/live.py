@@ -26,9 +26,13 @@ library.mapsim_live_free.argtypes = [ctypes.c_void_p, ctypes.c_int, ctypes.c_voi
 library.mapsim_live_set_limit.argtypes = [ctypes.c_int, ctypes.c_uint64]
 
 
+def error() -> str:
+    return str(library.mapsim_live_error().decode(errors="replace"))
+
+
 def require(status: int) -> None:
     if status:
-        raise RuntimeError(library.mapsim_live_error().decode(errors="replace"))
+        raise RuntimeError(error())
 
 
 def stats(device: int) -> Stats:

@@ -82,5 +82,6 @@ def attach(_name: str, cupy: Any) -> None:
             super().set_limit(size, fraction)  # It checks them, and works out the bytes.
             live.require(live.library.mapsim_live_set_limit(cuda.runtime.getDevice(), self.get_limit() or NO_LIMIT))
 
+    live.require(live.library.mapsim_live_wait_on_host())
     cupy._default_memory_pool = LivePool()
     cuda.set_allocator(cupy._default_memory_pool.malloc)

@@ -10,6 +10,7 @@ from typing import Any
 from . import live, warn
 
 FIGURES = ("current", "peak", "allocated", "freed")
+SETTINGS = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
 NOT_COUNTED = ("allocation", "segment", "active", "inactive_split", "inactive_split_bytes")
 
 
@@ -82,6 +83,19 @@ def keep_cudnn_from_benchmarking(torch: Any) -> None:
     torch._C._set_cudnn_benchmark = vars(type(torch.backends.cudnn))["benchmark"].setter = stay_off
 
 
+def follow_settings() -> None:
+    """As in PyTorch, the first of the two variables that is set counts, even if it is empty."""
+    name = next((name for name in SETTINGS if name in os.environ), SETTINGS[0])
+    settings = os.environ.get(name, "")
+    if all(entry.startswith("pinned_") for entry in map(str.strip, settings.split(",")) if entry):
+        return  # PyTorch itself still follows the settings for pinned memory.
+    allocator, *own = os.environ.get("MAPSIM_ALLOCATOR", "remap").split(",", 1)
+    if allocator != "torch":
+        warn(f"{name} does nothing for GPU memory under {allocator}; `--allocator torch` follows it")
+    elif live.library.mapsim_live_use(",".join([allocator, settings, *own]).encode(errors="replace")):
+        warn(f"{name} does nothing for GPU memory: {live.error()}")
+
+
 def attach(_name: str, torch: Any) -> None:
     if not hasattr(torch._C, "_cuda_customAllocator") or torch.version.hip:  # It is not built for CUDA.
         return
@@ -93,6 +107,7 @@ def attach(_name: str, torch: Any) -> None:
     hooks.set_reset_fn(ctypes.cast(adapter.mapsim_torch_empty_cache, ctypes.c_void_p).value)
     torch.cuda.memory.change_current_allocator(allocator)
     live.require(live.library.mapsim_live_suit_pytorch())
+    torch.cuda._lazy_call(follow_settings)  # A script may set the variables after it has imported torch.
     refuse_pools(torch)
     supply_statistics(torch)
     keep_cudnn_from_benchmarking(torch)

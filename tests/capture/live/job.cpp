@@ -102,8 +102,12 @@ void check_on(const Buffer& buffer, CUstream stream) {
   CUevent event = nullptr;
   {
     const On on{buffer.device};
+    CUcontext context = nullptr;  // It may be a green one.
+    cuStreamGetCtx(buffer.stream, &context);
+    cuCtxPushCurrent(context);
     cuEventCreate(&event, 0);
     cuEventRecord(event, buffer.stream);
+    cuCtxPopCurrent(&context);
   }
   cuStreamWaitEvent(stream, event, 0);
   cuEventDestroy(event);
@@ -134,7 +138,7 @@ struct Row {
   std::string op;
   std::size_t id;
   std::size_t size;
-  int stream;  // 0 is the default stream, and those from 1000 on are of device 1.
+  int stream;  // 0 is the default stream, 900 to 999 are of a green context, and those from 1000 on of device 1.
 };
 
 std::vector<Row> rows_of(const char* path) {
@@ -155,8 +159,14 @@ std::vector<Row> rows_of(const char* path) {
 
 CUstream stream_numbered(int number) {
   static std::map<int, CUstream> streams{{0, nullptr}, {1000, nullptr}};
-  if (!streams.contains(number)) cuStreamCreate(&streams[number], 0);
-  return streams[number];
+  if (streams.contains(number)) return streams[number];
+  CUstream& stream = streams[number];
+  if (number / 100 == 9) {
+    cuGreenCtxStreamCreate(&stream, nullptr, CU_STREAM_NON_BLOCKING, 0);
+  } else {
+    cuStreamCreate(&stream, 0);
+  }
+  return stream;
 }
 
 CUevent event_numbered(std::size_t number) {
@@ -207,6 +217,7 @@ void play(const Row& row, Buffer& buffer) {
   else if (row.op == "limit") succeeds(mapsim_live_set_limit(device, row.size));
   else if (row.op == "reset_peaks") succeeds(mapsim_live_reset_peaks(device));
   else if (row.op == "choose_buddy") succeeds(mapsim_live_use("buddy"));
+  else if (row.op == "wait_on_host") succeeds(mapsim_live_wait_on_host());
   else if (row.op == "suit_pytorch") succeeds(mapsim_live_suit_pytorch());
   else if (row.op == "record_stream") succeeds(mapsim_live_record_stream(buffer.address, stream));
   else if (row.op == "record_event") cuEventRecord(event_numbered(row.id), stream);

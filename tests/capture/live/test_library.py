@@ -93,17 +93,6 @@ class LibraryTest(LiveTest):
         self.assertEqual(self.play(script.format("use"))["at"], [0, 512, 0])
         self.assertEqual(self.play(script.format("use_unrecorded"), spoilt=1, races=True)["at"], [0, 0, 512])
 
-    def test_for_pytorch_memory_that_leaves_a_stream_waits_for_the_default_stream_too(self) -> None:
-        """With PyTorch's own allocator, no third stream would get the block."""
-        start = f"alloc,1,{20 * MIB},1 use_unrecorded,1,,0 drop,1,, "
-        taken = start + f"alloc,2,{20 * MIB},2 run,,,2"
-        self.play(taken, "remap", spoilt=1, races=True)
-        for spec in ("remap", "rmm-pool,initial_pool_size:21MiB", "cuda-async"):
-            result = self.play("suit_pytorch,,, " + taken, spec)
-            self.assertEqual((result["at"], result["checked"]), ([0, 0], 1))
-        result = self.play(f"suit_pytorch,,, {start} empty_cache,,,", EXPANDABLE)  # It waits for stream 1 alone.
-        self.assertEqual((result["final_reserved"], result["checked"]), (0, 1))
-
     def test_a_block_waits_for_every_recorded_stream_but_not_for_its_own(self) -> None:
         script = "alloc,1,512,1 use,1,,0 use,1,,2 use,1,,1 free,1,, run,,,2 alloc,2,512,1 run,,,0 alloc,3,512,1"
         self.assertEqual(self.play(script)["at"], [0, 512, 0])
@@ -137,6 +126,17 @@ class LibraryTest(LiveTest):
         rows = " ".join(f"alloc,{i},512,{i} free,{i},," for i in range(1, 700))
         result = self.play(rows)
         self.assertEqual((result["checked"], len(set(result["at"]))), (699, 255))
+
+    def test_a_stream_of_a_green_context_is_served_like_any_other(self) -> None:
+        """Whether or not it takes the primary context's events."""
+        held = "alloc,1,512,900 use,1,,901 free,1,, alloc,2,512,900 run_all,,, alloc,3,512,900"
+        moved = "alloc,1,512,1 free,1,,900 alloc,2,512,1 run,,,1"
+        settings: list[dict[str, Any]] = [{}, {"STAND_IN_STRICT_EVENTS": 1}]
+        for variables in settings:
+            result = self.play(held, **variables)
+            self.assertEqual((result["at"], result["failures"]), ([0, 512, 0], []))
+            result = self.play(moved, **variables)
+            self.assertEqual((result["at"], result["checked"], result["failures"]), ([0, 0], 1, []))
 
     def test_a_capture_gets_no_memory_and_keeps_what_it_frees(self) -> None:
         script = "alloc,1,512,1 alloc,2,512,0 use,2,,1 begin_capture,,,1 alloc,3,512,1 drop,1,, drop,2,, alloc,4,512,0"

@@ -1,5 +1,6 @@
 """`mapsim run`, and the step of gpu-check that uses it."""
 
+import json
 import sys
 
 from tests.capture.harness import FRAMEWORKS
@@ -18,6 +19,14 @@ tensors += [torch.allocate(), torch.allocate()]
 loss = 0.5 + bool(torch.state.plugged and os.environ.get("SPOIL"))
 peak = torch.state.segments * torch.SIZE
 print(json.dumps({"loss": loss, "weights": 2.0, "step_seconds": 0.01, "peak_reserved": peak}))
+"""
+LATE_SETTINGS = """import json, os, sys, torch
+for name in ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"):
+    os.environ.pop(name, None)
+os.environ.update(json.loads(sys.argv[1]))
+for call in torch.queued:  # As when CUDA starts.
+    call()
+torch.allocate()
 """
 TWO_GPUS = """
 import ctypes, sys
@@ -86,6 +95,24 @@ class RunTest(LiveTest):
             done = self.live("remap", sys.executable, "-c", script, SUPPORT, flags=(), status=status, **variables)
             self.assertEqual("GPUs 0 and 1 cannot reach each other" in done.stdout, status != 0)
             self.assertEqual(len(self.peaks()), 1 if status else 2)
+
+    @needs_plain_library
+    def test_pytorchs_variables_are_read_in_its_order(self) -> None:
+        old, new = "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"
+        split, grow = "max_split_size_mb:64", "expandable_segments:True"
+        for spec, variables, used, warning in (
+            ("torch", {new: grow}, f"torch,{grow}", ""),
+            ("torch", {old: split, new: grow}, f"torch,{split}", ""),
+            ("torch", {old: "", new: grow}, "torch", ""),
+            ("torch,max_split_size_mb:32", {old: f"{split},{grow}"}, f"torch,max_split_size_mb:32,{grow}", ""),
+            ("torch", {old: "no_such_key:1"}, "torch", f"{old} does nothing for GPU memory: .*no_such_key"),
+            ("remap", {new: grow}, "remap", f"{new} does nothing for GPU memory under remap"),
+            ("remap", {old: "pinned_num_register_threads:8", new: grow}, "remap", ""),
+        ):
+            with self.subTest(spec=spec, **variables):
+                done = self.live(spec, sys.executable, "-c", LATE_SETTINGS, json.dumps(variables), PYTHONPATH=FRAMEWORKS)
+                self.assertEqual((self.peaks()[0]["allocator"], "warning" in done.stderr), (used, bool(warning)))
+                self.assertRegex(done.stderr, warning or "peak")
 
     @needs_plain_library
     def test_a_framework_that_cannot_be_switched_says_so(self) -> None:

@@ -6,7 +6,8 @@
 // A job also says which block each kernel touches, and races.hpp then judges the order of all kernels.
 //
 // STAND_IN_LOG prints the calls as `replay --log` does. STAND_IN_MAP_ERROR is what cuMemMap gives from its second call
-// on. With STAND_IN_NO_PEERS, the devices cannot reach each other.
+// on. With STAND_IN_NO_PEERS, the devices cannot reach each other. With STAND_IN_STRICT_EVENTS, a green context's
+// stream takes no event of the primary context.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -44,6 +45,12 @@ struct CUstream_st {
     ++given;
   }
 
+  /// For the first `count` tasks of `earlier`, which end at `then`.
+  void wait_for(CUstream earlier, std::uint64_t count, const stand_in::Clock& then) {
+    give([=] { earlier->run_up_to(count); });
+    clock.join(then);
+  }
+
   void run_up_to(std::uint64_t count) {
     for (; done() < count; work.pop_front()) work.front()();
   }
@@ -59,6 +66,7 @@ struct CUevent_st {
 struct CUctx_st {
   std::uint64_t used = 0;
   CUstream legacy = nullptr;
+  CUcontext primary = this;  // Another, for a green context.
 };
 
 namespace {
@@ -93,6 +101,7 @@ struct Mapping {
 struct Driver {
   std::mutex mutex;
   std::array<CUctx_st, 2> contexts;
+  CUctx_st green{.primary = contexts.data()};
   std::deque<CUstream_st> streams;
   int events = 0;
   int maps = 0;
@@ -255,22 +264,42 @@ CALL(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void* data), stream 
 CALL(cuEventCreate, (CUevent* event, unsigned), LOCK; require(++driver().events <= most_events, "too many events"); *event = new CUevent_st{current()})
 CALL(cuEventDestroy, (CUevent event), LOCK; --driver().events; delete event)
 CALL(cuEventSynchronize, (CUevent event), LOCK; driver().await(event->stream, event->after, event->clock))
+CALL(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned), stream = running(stream); LOCK; stream->wait_for(event->stream, event->after, event->clock))
 // clang-format on
-
-extern "C" CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  stream = running(stream);
-  LOCK;
-  stream->give([earlier = event->stream, count = event->after] { earlier->run_up_to(count); });
-  stream->clock.join(event->clock);
-  return ok;
-}
 
 extern "C" CUresult cuEventRecord(CUevent event, CUstream stream) {
   stream = running(stream);
   LOCK;
-  require(event->context == stream->context, "an event of another context than the stream");
+  require(event->context->primary == stream->context->primary, "an event of another context than the stream");
+  if (event->context != stream->context && std::getenv("STAND_IN_STRICT_EVENTS") != nullptr)
+    return CUDA_ERROR_INVALID_HANDLE;
   stream->give([] {});
-  *event = {stream->context, stream, stream->given, stream->clock};
+  *event = {event->context, stream, stream->given, stream->clock};
+  return ok;
+}
+
+/// All handles name the one green context, which is of device 0.
+extern "C" CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx, unsigned, int) {
+  LOCK;
+  *stream = driver().new_stream(&driver().green);
+  return ok;
+}
+
+extern "C" CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* primary, CUgreenCtx* green) {
+  CUcontext context = resolved(stream)->context;
+  *primary = context->primary;
+  *green = context != context->primary ? reinterpret_cast<CUgreenCtx>(context) : nullptr;
+  return ok;
+}
+
+/// The event is on a stream of its own, which waits for each stream of the green context.
+extern "C" CUresult cuGreenCtxRecordEvent(CUgreenCtx, CUevent event) {
+  LOCK;
+  CUstream all = driver().new_stream(event->context);
+  for (CUstream_st& stream : driver().streams) {
+    if (stream.context == &driver().green) all->wait_for(&stream, stream.given, stream.clock);
+  }
+  *event = {event->context, all, all->given, all->clock};
   return ok;
 }
 
@@ -285,7 +314,7 @@ extern "C" CUresult cuEventQuery(CUevent event) {
 extern "C" CUresult cuCtxSynchronize() {
   LOCK;
   for (auto stream = driver().streams.rbegin(); stream != driver().streams.rend(); ++stream) {
-    if (stream->context != current()) continue;
+    if (stream->context->primary != current()) continue;
     if (stream->is_capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     driver().await(&*stream, stream->given, stream->clock);
   }

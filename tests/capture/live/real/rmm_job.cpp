@@ -1,6 +1,7 @@
 // The installed adapter, behind the reference by which RMM's containers and devices hold a resource.
 #include <cstdio>
 #include <mapsim/live/rmm.hpp>
+#include <rmm/cuda_stream_view.hpp>
 #include <rmm/resource_ref.hpp>
 
 extern "C" const char* cudaGetErrorString(cudaError_t /*error*/) { return "error"; }
