@@ -3,23 +3,26 @@
 import csv
 import gzip
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 
 from bench.measuring import answer
-from tests.support.harness import CORPUS, ROOT
+from tests.support.harness import CORPUS, RECORDINGS, ROOT
 
 BUDGET = 60
 EXPANDABLE = "torch,expandable_segments:True"
 SHOWN = ["remap", EXPANDABLE, "torch", "gmlake"]
 SLACKS = [0, 0.015, 0.05, 0.15, 0.5]
+WAIT_SHARES = [0, 0.03, 0.1, 1]
 SMALL_JOB = 100 << 20
+LARGE_JOB = 10 << 30
 
 Traces = Sequence[Path | str]
 
@@ -35,12 +38,16 @@ def rows_of(traces: Traces, spec: str) -> Any:
     return answer("sweep", *traces, "--allocator", spec, "--capacity", "unlimited")
 
 
+def waste_of(row: Any) -> float:
+    return float(100 * (row["peak_reserved"] / row["peak_requested"] - 1))
+
+
 def score(traces: Traces, spec: str) -> Score | None:
     """None if it fails on any."""
     rows = rows_of(traces, spec)
     if any(row["error"] or row["oom"] for row in rows):
         return None
-    wastes = [100 * (row["peak_reserved"] / row["peak_requested"] - 1) for row in rows]
+    wastes = [waste_of(row) for row in rows]
     return Score(
         mean(wastes), max(wastes), *(sum(row[key] for row in rows) for key in ("cuda_calls", "driver_seconds"))
     )
@@ -66,6 +73,47 @@ def shrunk(trace: Path, folder: Path) -> Path:
 
 def table(head: list[str], rows: list[list[str]]) -> None:
     print(*(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]), "", sep="\n", flush=True)
+
+
+def large_jobs() -> list[Path]:
+    """Of the further recordings, those that open and are large. One rank stands for its job."""
+
+    def is_large(path: Path) -> bool:
+        try:
+            return bool(answer("info", path)["peak_requested"] > LARGE_JOB)
+        except subprocess.CalledProcessError:
+            return False
+
+    patterns = ("*.pickle.gz", "*.json.gz", "*/rank0.*")
+    return sorted(path for pattern in patterns for path in RECORDINGS.glob(pattern) if is_large(path))
+
+
+def name_of(trace: Path | str) -> str:
+    path = Path(trace)
+    return f"`{path.parent.name if path.name.startswith('rank0.') else path.name.split('.')[0]}`"
+
+
+def compare_each(runs: Traces, large: Traces) -> None:
+    """A mean hides where remap loses to expandable segments."""
+    ours, theirs = ([waste_of(row) for row in rows_of(runs, spec)] for spec in SHOWN[:2])
+    losses = sum(a > b for a, b in zip(ours, theirs, strict=True))
+    print(f"real runs: medians {median(ours):.1f}% and {median(theirs):.1f}%; remap reserves more on {losses}\n")
+    rows = [
+        [name_of(job), f"{results[0]['peak_requested'] / 2**30:.0f} GiB", *(f"{waste_of(row):.2f}%" for row in results)]
+        for job, *results in zip(large, *(rows_of(large, spec) for spec in SHOWN[:3]), strict=True)
+    ]
+    table(["job", "peak", *(f"`{spec}`" for spec in SHOWN[:3])], rows)
+
+
+def compare_waits(traces: Traces) -> None:
+    """On those in which memory changes streams."""
+    traces = [trace for trace in traces if rows_of([trace], "remap,wait_share:0")[0]["host_syncs"] > 1]
+    specs = [*(f"remap,wait_share:{share}" for share in WAIT_SHARES), EXPANDABLE]
+    rows = [
+        [name_of(trace), *(f"{waste_of(row):.1f}%, {row['host_syncs']}" for row in results)]
+        for trace, *results in zip(traces, *(rows_of(traces, spec) for spec in specs), strict=True)
+    ]
+    table(["trace", *(f"`wait_share:{share}`" for share in WAIT_SHARES), "expandable segments"], rows)
 
 
 def is_near(one: tuple[float, float], other: tuple[float, float]) -> bool:
@@ -100,14 +148,16 @@ def plot(scores: dict[str, tuple[Score | None, Score | None]], curve: list[Score
 
 
 def main() -> None:
-    if not os.environ.get("MAPSIM_CORPUS"):
-        sys.exit("study: set MAPSIM_CORPUS to the folder of real recordings")
+    if not (os.environ.get("MAPSIM_CORPUS") and os.environ.get("MAPSIM_RECORDINGS")):
+        sys.exit("study: set MAPSIM_CORPUS and MAPSIM_RECORDINGS to the folders of real recordings")
+    large = large_jobs()
     runs = sorted((CORPUS / "requests").iterdir())
     with tempfile.TemporaryDirectory() as folder:
         sets: dict[str, Traces] = {
             "all real runs": runs,
             "the six for tuning": runs[0::2],
             "the other five": runs[1::2],
+            "further large jobs": large,
             "`suite:v1/tune`": ["suite:v1/tune"],
             "`suite:v1/test`": ["suite:v1/test"],
             "four real profiles": sorted((CORPUS / "profiler").iterdir()),
@@ -115,6 +165,8 @@ def main() -> None:
         }
         rows = [[name, *(cell(score(traces, spec)) for spec in SHOWN)] for name, traces in sets.items()]
     table(["traces", *(f"`{spec}`" for spec in SHOWN)], rows)
+    compare_each(runs, large)
+    compare_waits([*runs, *large, *(f"suite:v1/{name}" for name in ("recorded-streams", "database", "random-small"))])
 
     tuning: Traces = ["suite:v1/tune", *runs[0::2]]
     testing: Traces = ["suite:v1/test", *runs[1::2]]
