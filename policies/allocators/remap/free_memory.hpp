@@ -72,13 +72,14 @@ class FreeMemory {
     return hole != nullptr && hole->end >= range.end;
   }
 
-  /// The start of an open run of at least `size`: the stream's own lowest hole, or else the lowest shared hole, or else
-  /// the lowest run of both kinds. Its own come first, which leaves the shared ones for streams that have none.
+  /// The start of an open run of at least `size`: the lowest open hole, or else the lowest run of several.
   [[nodiscard]] std::optional<std::uint64_t> find_run(Bytes size, Stream stream) {
     Holes& own = lane_of(stream).holes;
-    if (const Range* hole = own.lowest(size)) return hole->begin;
+    const Range* lowest = own.lowest(size);
+    if (const Range* hole = shared_.lowest(size); hole != nullptr && (lowest == nullptr || *hole < *lowest))
+      lowest = hole;
+    if (lowest != nullptr) return lowest->begin;
     if (shared_.empty()) return std::nullopt;
-    if (const Range* hole = shared_.lowest(size)) return hole->begin;
     std::optional<std::uint64_t> start;
     Range run;
     own.each([&](Range hole) {
