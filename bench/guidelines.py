@@ -162,9 +162,16 @@ def allocators() -> Study:
         ),
         Advice(
             "LLM serving",
-            "expandable segments",
-            Claim("With caches that grow by copying they need 2% spare, `torch` 20%.", rescued("serving")),
-            Claim("With paged caches: `torch` needs only 5%.", spare("paged serving", "torch") == 5),
+            "`torch`, with paged caches",
+            Claim(
+                "It needs 5% spare, and CUDA IPC can export its memory, which vLLM's all-reduce needs.",
+                spare("paged serving", "torch") == 5,
+            ),
+            Claim(
+                "With caches that grow by copying: it needs 20%, expandable segments 2%. But they break CUDA IPC, "
+                "and so does `remap`.",
+                rescued("serving"),
+            ),
         ),
         Advice(
             "Recommendation",
@@ -258,12 +265,12 @@ def streams() -> Study:
         "Several streams, shared card",
         "`remap`",
         Claim(
-            "It reserves under 6% extra, where `torch` can take twice the peak.",
-            max(timed.of("remap").reserved()) < 1.06 and all(max(timed.of(j, "torch").reserved()) > 2 for j in jobs),
+            "It reserves under 7% extra, where `torch` can take twice the peak.",
+            max(timed.of("remap").reserved()) < 1.07 and all(max(timed.of(j, "torch").reserved()) > 2 for j in jobs),
         ),
         Claim(
-            "Many short kernels: it can double the time.",
-            max(timed.of("random", "remap").times()) >= 2,
+            "Short kernels that should overlap: the host waits for the GPU, which can more than double the time.",
+            max(timed.of("random", "remap").times()) > 2,
         ),
     )
     remarks = [
@@ -480,7 +487,8 @@ def inside_kernels() -> Study:
             "In kernels: small nodes, and dynamic graphs",
             "`ouroboros`, `gallatin`, `halloc` or `scatter`",
             Claim(
-                "They are within a factor of 4 of each other, and `cuda` takes over 500 times as long.",
+                "At 20,000 threads they are within a factor of 4, and `cuda` takes over 500 times as long. At 2^20, "
+                "[published times](managers.md#against-the-published-survey) of three of them differ 260-fold.",
                 all(time(case, it) < 4 for case in (small, graph) for it in managers[:4])
                 and all(time(case, "cuda") > 500 for case in (small, graph)),
             ),

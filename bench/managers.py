@@ -190,7 +190,8 @@ def main() -> int:
         return digits(times[slow[0]][slow[1]][side] / times[fast[0]][fast[1]][side])
 
     verdict = (
-        f"Rounds until full are within **{worst:.1%}** (target: 5%; XMalloc at 16 B only). "
+        f"Rounds until full are within **{worst:.1%}** (target: 5%), **except for XMalloc above 16 B**, "
+        "which is left out and [far off](#where-they-disagree). "
         f"The median rank correlation of the times is **{median:.2f}** (target: 0.8)."
     )
     layouts = [[test.title, *cells(pairs, names[:6], True)] for test, pairs in zip(FILLS, fills, strict=True)]

@@ -36,7 +36,9 @@ class LiveTest(CommandTest):
     def allocators(self) -> list[str]:
         return [EXPANDABLE, *(entry["name"] for entry in self.json("list", "allocators"))]
 
-    def play(self, rows: str, spec: str = "torch", spoilt: int = 0, races: bool | None = False, **variables: Any) -> Any:
+    def play(
+        self, rows: str, spec: str = "torch", spoilt: int = 0, races: bool | None = False, **variables: Any
+    ) -> Any:
         """The job's totals, with its `lines`, each block's offset from the first as `at`, and the `failures`.
 
         `races` is whether the stand-in must find any, or None to leave that to the caller.

@@ -110,7 +110,9 @@ class RunTest(LiveTest):
             ("remap", {old: "pinned_num_register_threads:8", new: grow}, "remap", ""),
         ):
             with self.subTest(spec=spec, **variables):
-                done = self.live(spec, sys.executable, "-c", LATE_SETTINGS, json.dumps(variables), PYTHONPATH=FRAMEWORKS)
+                done = self.live(
+                    spec, sys.executable, "-c", LATE_SETTINGS, json.dumps(variables), PYTHONPATH=FRAMEWORKS
+                )
                 self.assertEqual((self.peaks()[0]["allocator"], "warning" in done.stderr), (used, bool(warning)))
                 self.assertRegex(done.stderr, warning or "peak")
 
