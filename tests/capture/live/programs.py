@@ -2,7 +2,8 @@
 
 PyTorch gives a freed block only to later tensors of the same stream, and first waits for the streams that were
 recorded. So a program is safe if each kernel on a tensor comes after every unrecorded kernel on the tensors that the
-same stream had freed before. These programs keep that rule with vector clocks of their own, and wait no more than it asks.
+same stream had freed before. These programs keep that rule with vector clocks of their own, and wait only
+where the rule asks, or at random.
 """
 
 import random

@@ -1,4 +1,4 @@
-"""A program that is safe under PyTorch's allocator is safe under mapsim's. The stand-in's vector clocks are the judge."""
+"""A program that is safe under PyTorch's allocator is safe under mapsim's. The stand-in's clocks judge that."""
 
 import os
 from typing import Any
