@@ -48,8 +48,8 @@ const char* mapsim_live_error(void);
 /// Chooses the allocator, before any device is used. The default is $MAPSIM_ALLOCATOR, or else remap.
 mapsim_live_status mapsim_live_use(const char* spec);
 
-/// From now on, wherever an allocator waits for one stream, the host waits for the whole GPU. That suits a program which
-/// was written for a pool that keeps streams apart, as PyTorch's and CuPy's do. remap waits so in any case.
+/// From now on, wherever an allocator waits for one stream, the host waits for the whole GPU. That suits a program
+/// which was written for a pool that keeps streams apart, as PyTorch's and CuPy's do. remap waits so in any case.
 mapsim_live_status mapsim_live_wait_on_host(void);
 
 /// Does what `mapsim_live_wait_on_host` does. PyTorch also copies between GPUs with cudaMemcpyAsync, which needs access

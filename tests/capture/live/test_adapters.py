@@ -61,6 +61,7 @@ class AdapterTest(LiveTest):
             site / "rapids_logger/lib64": "rapids_logger",
             SUPPORT: "mapsim_live",
         }
+        flags.append("-Wl,--no-as-needed")  # RMM 26.10 finds its logger only if the job has loaded that.
         for folder, library in libraries.items():
             flags += [f"-L{folder}", f"-Wl,--disable-new-dtags,-rpath,{folder}", f"-l{library}"]
         self.execute(COMPILER, "-std=c++17", REAL / "rmm_job.cpp", "-o", job, *flags)
