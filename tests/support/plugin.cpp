@@ -136,8 +136,6 @@ struct Unmapper final : Allocator {
   Driver& driver_;
 };
 
-const Registration<Allocator, Unmapper> unmapper{{"unmaps-early", "For tests", "not checked"}};
-
 const Parameter<std::int64_t> tier{"tier", 1, {0, 9}, "Where all goes"};
 
 /// With a tier that the machine lacks, it breaks a rule.
@@ -181,6 +179,7 @@ struct Ladder final : Workload {
 const Registration<Placement, Far> far{{"far", "For tests", "not checked"}, tier};
 const Registration<Migration, Greedy> greedy{{"far", "For tests", "not checked"}};
 const Registration<Workload, Ladder> ladder{{"ladder", "For tests", "not checked"}, rungs};
+const Registration<Allocator, Unmapper> unmapper{{"unmaps-early", "For tests", "not checked"}};
 
 /// The environment lets a test see whether this code ran, and add a name of its choice.
 const bool is_loaded = [] {
