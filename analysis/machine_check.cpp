@@ -50,7 +50,7 @@ double peak_on_card(const Trace& trace, const Recording& recording) {
   return peak;
 }
 
-void pair_times(const Trace& trace, const MachineResult& predicted, std::vector<Pairing>& pairings) {
+void pair_times(const Trace& trace, const Performance& predicted, std::vector<Pairing>& pairings) {
   double sum = 0;
   RangeSet busy;
   for (const Kernel& kernel : trace.kernels) {
@@ -98,7 +98,7 @@ MachineCheck check_on(const Machine& machine, Source source, const ReplayOptions
           {"fault_batches", "groups of GPU faults", Unit::count, total_of(Paging::gpu_fault), predicted.fault_batches});
     }
   }
-  pair_times(run.trace, predicted, check.pairings);
+  if (predicted.performance) pair_times(run.trace, *predicted.performance, check.pairings);
   if (check.pairings.empty())
     fail("it holds no recorded occupancy, migrations or times to compare with; use replay --machine");
   return check;

@@ -11,7 +11,8 @@ TraceFacts facts_of(const std::string& path, const Run& run, double load_seconds
 }
 
 std::tuple<bool, double, Bytes> trouble_of(const Result& result, const MachineResult* machine) {
-  return {result.oom.has_value(), machine == nullptr ? 0 : machine->seconds, result.peak_reserved};
+  const double seconds = machine != nullptr && machine->performance ? machine->performance->seconds : 0;
+  return {result.oom.has_value(), seconds, result.peak_reserved};
 }
 
 Json::Members members_of(const TraceFacts& trace, const Result& result) {
@@ -60,20 +61,25 @@ Json::Members members_of(const MachineResult& result) {
   }
   Json::Members levels;
   for (const auto& [name, misses] : result.tlb_misses) levels.emplace_back(name, nearest_whole(misses));
+  const auto timed = [&](double Performance::*field) {
+    return result.performance ? Json(*result.performance.*field) : Json();
+  };
   return {{"machine", result.machine},
           {"processor", result.processor.empty() ? Json() : Json(result.processor)},
           {"placement", result.placement},
           {"mapping", result.mapping},
           {"migration", result.migration},
-          {"seconds", result.seconds},
-          {"best_seconds", result.best_seconds},
-          {"worst_seconds", result.worst_seconds},
-          {"busy_seconds", result.busy_seconds},
-          {"kernel_seconds", result.kernel_seconds},
-          {"stall_seconds", result.stall_seconds},
-          {"joules", result.joules},
-          {"cost", result.cost},
+          {"seconds", timed(&Performance::seconds)},
+          {"best_seconds", timed(&Performance::best_seconds)},
+          {"worst_seconds", timed(&Performance::worst_seconds)},
+          {"busy_seconds", timed(&Performance::busy_seconds)},
+          {"kernel_seconds", timed(&Performance::kernel_seconds)},
+          {"stall_seconds", timed(&Performance::stall_seconds)},
+          {"joules", timed(&Performance::joules)},
+          {"cost", timed(&Performance::cost)},
           {"price", result.price},
+          {"spilled_bytes", result.spilled},
+          {"nearest_oom", json_of(result.nearest_oom)},
           {"moved_bytes", nearest_whole(result.moved_bytes())},
           {"fetched_bytes", nearest_whole(result.fetched_bytes)},
           {"evicted_bytes", nearest_whole(result.evicted_bytes)},

@@ -9,9 +9,13 @@ namespace mapsim::cli {
 
 Json json_of(const MachineCheck& check);
 
+/// Whether the run, or its nearest memory alone, runs out, and how much spills.
+std::string describe_fit(const Result& allocation, const MachineResult& result);
+/// One time, or the bounds if accesses leave it open.
+std::string describe_time(const Performance& performance);
 /// To a table of two columns.
 void add_rows(const MachineResult& result, Table& table);
-/// Memories, then links.
+/// Memories, then links. Without a time, only the memories' occupancy.
 std::string parts_text(const MachineResult& result);
 std::string check_text(const MachineCheck& check);
 

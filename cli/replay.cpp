@@ -60,6 +60,7 @@ class Replayer {
     const std::vector<std::string> sharers = sharers_of(arguments.operands.front(), setup_ != nullptr);
     for (const std::string& sharer : sharers) std::ranges::move(files_of_job(sharer), std::back_inserter(paths_));
     reports_.is_job = sharers.size() > 1 || is_job(sharers.front());
+    if (setup_) setup_->options.are_ranks = paths_.size() > sharers.size();
     // A job's ranks share the machine if it has several GPUs. Otherwise each has one of its own.
     share_ = setup_ && (sharers.size() > 1 || setup_->machine.gpus().size() > 1 || arguments.has(shares_flag()));
   }

@@ -43,6 +43,11 @@ void print_json(const Reports& reports) {
 
 std::string capacity_of(const Result& result) { return result.capacity ? format_size(*result.capacity) : "unlimited"; }
 
+std::string fit_of(const Report& report, std::size_t allocator) {
+  const Result& result = report.results[allocator];
+  return report.machines.empty() ? describe(result.oom) : describe_fit(result, report.machines[allocator]);
+}
+
 void print_one(const Report& report) {
   const Result& result = report.results.front();
   Table table{"<<"};
@@ -59,30 +64,37 @@ void print_one(const Report& report) {
   table.add({"driver calls", fmt::format("{}, {}; about {}{}", counted(result.driver_allocs, "allocation"),
                                          counted(result.driver_frees, "free"), format_seconds(result.driver_seconds),
                                          report.machines.empty() ? " at an H200's costs" : "")});
-  table.add({"out of memory", describe(result.oom)});
+  table.add({"out of memory", fit_of(report, 0)});
   for (const MachineResult& machine : report.machines) add_rows(machine, table);
   fmt::print("{}{}", table.text(), report.machines.empty() ? "" : parts_text(report.machines.front()));
 }
 
-std::vector<std::string> machine_cells(const MachineResult& machine) {
+std::vector<std::string> machine_cells(const MachineResult& machine, bool has_times) {
   std::vector<std::string> peaks;
   for (const MemoryResult& memory : machine.memories) {
     if (memory.peak != 0_B) peaks.push_back(fmt::format("{} {}", memory.name, format_size(memory.peak)));
   }
-  return {format_seconds(machine.seconds), format_seconds(machine.stall_seconds), format_bytes(machine.moved_bytes()),
-          joined(peaks)};
+  if (!has_times) return {joined(peaks)};
+  if (!machine.performance) return {"-", "-", "-", joined(peaks)};
+  const Performance& performance = *machine.performance;
+  return {describe_time(performance), performance.is_open() ? "-" : format_seconds(performance.stall_seconds),
+          format_bytes(machine.moved_bytes()), joined(peaks)};
 }
 
 void print_comparison(const std::vector<Report>& reports, bool job) {
   const bool has_machine = !reports.front().machines.empty();
-  Table table{has_machine ? "<>>>><>>><" : "<>>>><"};
+  const bool has_times = has_machine && std::ranges::any_of(reports, [](const Report& report) {
+                           return report.machines.front().performance.has_value();
+                         });
+  Table table{has_times ? "<>>>><>>><" : has_machine ? "<>>>><<" : "<>>>><"};
   std::vector<std::string> cells{job ? "trace, allocator" : "allocator",
                                  "peak reserved",
                                  "fragmentation",
                                  "driver calls",
                                  "driver time",
                                  "out of memory"};
-  if (has_machine) cells.insert(cells.end(), {"time", "stalled", "migrated", "peaks"});
+  if (has_times) cells.insert(cells.end(), {"time", "stalled", "migrated"});
+  if (has_machine) cells.emplace_back("peaks");
   table.add(cells);
   for (const Report& report : reports) {
     for (std::size_t i = 0; i < report.results.size(); ++i) {
@@ -92,8 +104,8 @@ void print_comparison(const std::vector<Report>& reports, bool job) {
                format_share(result.fragmentation()),
                with_commas(result.driver_allocs + result.driver_frees),
                format_seconds(result.driver_seconds),
-               describe(result.oom)};
-      if (has_machine) std::ranges::move(machine_cells(report.machines[i]), std::back_inserter(cells));
+               fit_of(report, i)};
+      if (has_machine) std::ranges::move(machine_cells(report.machines[i], has_times), std::back_inserter(cells));
       table.add(cells);
     }
   }

@@ -14,7 +14,8 @@ enum class Timing : std::uint8_t {
   unnoticed,  ///< Beside the kernels, which use the old place until the move has ended.
 };
 
-/// What a migration policy may see and do. A call that breaks a rule throws ContractError.
+/// What a migration policy may see and do. A call that breaks a rule throws ContractError, and changes nothing.
+/// The policy only asks for moves. The simulator knows which bytes hold data, and decides what each move costs.
 class Tiers {
  public:
   /// False if there is none.
@@ -46,11 +47,13 @@ class Tiers {
   /// `in` comes to the nearest tier, and `out` leaves it for the next ones that have room. Each may use the room that
   /// the other leaves.
   virtual void exchange(Range in, std::span<const Range> out, Timing timing) = 0;
-  /// This many bytes come and go again while the kernel runs, because what it touches does not fit.
+  /// This many bytes come and go again while the kernel runs, because what it touches does not fit. They use the links
+  /// of the tiers that hold the kernel's data.
   virtual void thrash(double bytes, Timing timing) = 0;
   /// The kernel takes faults, and waits for each batch.
   virtual void fault(double faults, double batches) = 0;
-  /// Nobody needs these bytes, so moving them costs nothing until a kernel touches them again.
+  /// Nobody needs these bytes, so moving them costs nothing until a kernel touches them again. No live buffer may have
+  /// data there, unless this is called in `before` and the kernel overwrites that data without reading it.
   virtual void discard(Range range) = 0;
 };
 
@@ -68,11 +71,12 @@ class Migration {
   virtual void landed(Range /*range*/, std::size_t /*tier*/) {}
   /// It has gone back to the driver.
   virtual void released(Range /*range*/) {}
-  /// The buffer on it was freed. A pager below the allocator cannot know this, and should not look.
+  /// The buffer on it was freed, and its kernels have ended. A pager below the allocator cannot know this, and should
+  /// not look.
   virtual void freed(Range /*range*/, std::uint32_t /*buffer*/) {}
 
   /// A kernel is about to start. True if all that it touches passes through the nearest tier; otherwise it uses each
-  /// byte where that then is.
+  /// byte where that then is. True breaks a rule if a scan's bytes were neither there, nor brought, nor thrashed.
   virtual bool before(const Launch& /*launch*/) { return false; }
   /// The time for moves that go on beside it.
   virtual void beside(const Launch& /*launch*/) {}

@@ -83,6 +83,8 @@ class Program {
   /// Keeps a buffer past the end of the trace.
   void keep(const Array& array);
 
+  /// Says that the trace is one rank of a parallel job, so that results say what they leave out.
+  void set_rank(std::int32_t rank);
   void use_stream(std::uint64_t handle);
   void use_roofline(const Roofline& roofline);
   /// The time of all kernels so far.

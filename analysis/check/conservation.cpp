@@ -51,9 +51,9 @@ Breach breach_in_memory(const Machine& machine, const MachineResult& result, std
     return {"not-conserved", fmt::format("the accounts of {}, its link and its occupancy differ", given.name)};
   const double least = std::max((memory.read + memory.written) / given.bandwidth,
                                 std::max(link.forward, link.back) / machine.links[index].bandwidth);
-  if (result.seconds * (1 + rounding) >= least) return {};
-  return {"too-fast",
-          fmt::format("the run takes {} s, but the traffic of {} needs {} s", result.seconds, given.name, least)};
+  if (!result.performance || result.performance->seconds * (1 + rounding) >= least) return {};
+  return {"too-fast", fmt::format("the run takes {} s, but the traffic of {} needs {} s", result.performance->seconds,
+                                  given.name, least)};
 }
 
 /// The memories serve what kernels touch and what moves, and nothing else.

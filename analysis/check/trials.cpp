@@ -7,6 +7,7 @@
 #include "analysis/check/ledger.hpp"
 #include "core/fail.hpp"
 #include "policies/allocator.hpp"
+#include "sim/machine/passage.hpp"
 
 namespace mapsim::contract {
 namespace {
@@ -83,7 +84,9 @@ Breach breach_in_replay(const Run& run, const ReplayOptions& options) {
   return {};
 }
 
-Breach breach_in(const Case& played) try { return judge(played); } catch (const ContractError& error) {
+Breach breach_in(const Case& played) try { return judge(played); } catch (const NotResidentError& error) {
+  return {"not-resident", error.what()};
+} catch (const ContractError& error) {
   return {"bad-call", error.what()};
 } catch (const std::exception& error) {
   return {"exception", fmt::format("it throws: {}", error.what())};

@@ -37,21 +37,29 @@ Spread spread_of(const Machine& machine, const Outcome& outcome) {
 }
 
 std::string time_on_machine(const MachineResult& whole, const Result& result) {
-  const bool is_timed = whole.kernel_seconds > 0;
   if (result.oom) {
+    const bool is_timed = whole.performance && whole.performance->kernel_seconds > 0;
     return fmt::format("On {} it runs out of memory {}at event {}.", whole.machine,
-                       is_timed ? fmt::format("after {}, ", format_seconds(whole.seconds)) : "",
+                       is_timed ? fmt::format("after {}, ", format_seconds(whole.performance->seconds)) : "",
                        with_commas(result.oom->event));
   }
-  if (!is_timed) return fmt::format("The trace has no kernels, so it says nothing of time on {}.", whole.machine);
+  if (!whole.performance)
+    return fmt::format("The trace has no kernels, so it says nothing of time on {}.", whole.machine);
+  const Performance& performance = *whole.performance;
+  if (performance.is_open()) {
+    return fmt::format("On {} it takes between {} and {}: the trace does not say what its kernels touch.",
+                       whole.machine, format_seconds(performance.best_seconds),
+                       format_seconds(performance.worst_seconds));
+  }
   std::vector<std::pair<double, std::string>> loads;
   loads.reserve(whole.links.size() + whole.memories.size());
-  for (const LinkResult& link : whole.links) loads.emplace_back(link.utilisation, "the link " + link.name);
-  for (const MemoryResult& memory : whole.memories) loads.emplace_back(memory.utilisation, "the memory " + memory.name);
+  for (const LinkResult& link : whole.links) loads.emplace_back(link.utilisation.value_or(0), "the link " + link.name);
+  for (const MemoryResult& memory : whole.memories)
+    loads.emplace_back(memory.utilisation.value_or(0), "the memory " + memory.name);
   const auto& [share, name] = *std::ranges::max_element(loads);
   return fmt::format(
-      "On {} it takes {}, and kernels stall for {}.{}", whole.machine, format_seconds(whole.seconds),
-      format_seconds(whole.stall_seconds),
+      "On {} it takes {}, and kernels stall for {}.{}", whole.machine, format_seconds(performance.seconds),
+      format_seconds(performance.stall_seconds),
       share > 0 ? fmt::format(" Busiest is {}, at {} of its bandwidth.", name, format_share(share)) : "");
 }
 

@@ -16,28 +16,32 @@ class Occupancy final : public Timeline {
  public:
   explicit Occupancy(std::size_t memories) : lines_(memories) {}
 
+  void start(TimeUnit unit) override { unit_ = unit; }
   void occupancy(std::size_t memory, Bytes used, double time) override { lines_[memory].push_back({time, used}); }
 
-  /// `{nanoseconds, used}` for each memory. Of each stretch of time it keeps the lowest, the highest and the last.
-  [[nodiscard]] Json json(double seconds) const {
+  /// `{nanoseconds, used}` for each memory, or `{events, used}` if there is no time. `end` has the same unit.
+  /// Of each stretch it keeps the lowest, the highest and the last.
+  [[nodiscard]] Json json(double end) const {
+    const bool is_timed = unit_ == TimeUnit::seconds;
     const auto stretches = most_samples / 3 / static_cast<double>(lines_.size());
     const auto stretch_of = [&](const Sample& sample) {
-      return seconds > 0 ? nearest_whole(sample.time / seconds * stretches) : 0;
+      return end > 0 ? nearest_whole(sample.time / end * stretches) : 0;
     };
     Json::Items items;
     for (const std::vector<Sample>& line : lines_) {
       std::vector<Sample> kept;
       for (auto first = line.begin(); first != line.end();) {
-        const auto end =
+        const auto after =
             std::find_if(first, line.end(), [&](const Sample& it) { return stretch_of(it) != stretch_of(*first); });
-        const auto [lowest, highest] = std::ranges::minmax_element(first, end, {}, &Sample::used);
-        for (; first != end; ++first) {
-          if (first == lowest || first == highest || first + 1 == end) kept.push_back(*first);
+        const auto [lowest, highest] = std::ranges::minmax_element(first, after, {}, &Sample::used);
+        for (; first != after; ++first) {
+          if (first == lowest || first == highest || first + 1 == after) kept.push_back(*first);
         }
       }
       items.push_back(Json::object(
-          {{"nanoseconds",
-            packed_column(kept, Coding::changes, [](const Sample& it) { return nearest_whole(it.time * 1e9); })},
+          {{is_timed ? "nanoseconds" : "events",
+            packed_column(kept, Coding::changes,
+                          [&](const Sample& it) { return nearest_whole(is_timed ? it.time * 1e9 : it.time); })},
            {"used", packed_column(kept, Coding::changes, [](const Sample& it) { return it.used.count; })}}));
     }
     return Json::array(std::move(items));
@@ -50,6 +54,7 @@ class Occupancy final : public Timeline {
   };
 
   std::vector<std::vector<Sample>> lines_;
+  TimeUnit unit_{};
 };
 
 Json nodes_of(const Machine& machine) {
@@ -78,12 +83,17 @@ MachineView view_machine(const Machine& machine, std::span<const Source> sources
   Occupancy occupancy{machine.memories.size()};
   options.timeline = &occupancy;
   Outcome outcome = replay_on(machine, sources, allocation, options);
+  const std::optional<Performance>& performance = outcome.whole.performance;
+  const std::uint64_t events = std::ranges::max(outcome.allocations, {}, &Result::events).events;
   Json::Members members = members_of(outcome.whole);
-  members.insert(members.end(), {{"summary", machine.summary},
-                                 {"traces", sources.size()},
-                                 {"nodes", nodes_of(machine)},
-                                 {"edges", edges_of(machine)},
-                                 {"occupancy", occupancy.json(outcome.whole.seconds)}});
+  members.insert(members.end(),
+                 {{"summary", machine.summary},
+                  {"traces", sources.size()},
+                  {"nodes", nodes_of(machine)},
+                  {"edges", edges_of(machine)},
+                  {"events", events},
+                  {"is_time_open", performance && performance->is_open()},
+                  {"occupancy", occupancy.json(performance ? performance->seconds : static_cast<double>(events))}});
   return {std::move(outcome), Json::object(std::move(members))};
 }
 

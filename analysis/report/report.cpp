@@ -81,7 +81,9 @@ class Reporter {
   void run_on_machine(std::span<const ReportedRun> ranks) {
     std::vector<Source> sources;
     for (const ReportedRun& one : ranks) sources.push_back({one.run, &one.file->symbols});
-    machine_ = view_machine(*options_.machine, sources, options_.replay, options_.on_machine);
+    MachineOptions on_machine = options_.on_machine;
+    on_machine.are_ranks = count_ > 1 && !shares_machine_;
+    machine_ = view_machine(*options_.machine, sources, options_.replay, on_machine);
   }
 
   /// A machine sets the driver's capacity and costs.

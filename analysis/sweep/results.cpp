@@ -62,6 +62,8 @@ constexpr Column columns[] = {
     {"joules", Cell::real, true},
     {"cost", Cell::real, true},
     {"price", Cell::real, true},
+    {"spilled_bytes", Cell::whole, true},
+    {"nearest_oom", Cell::json, true},
     {"moved_bytes", Cell::whole, true},
     {"fetched_bytes", Cell::whole, true},
     {"evicted_bytes", Cell::whole, true},

@@ -6,6 +6,7 @@
 #include "analysis/advise/settings_search.hpp"
 #include "analysis/catalogue.hpp"
 #include "analysis/check/check.hpp"
+#include "core/fail.hpp"
 #include "core/text.hpp"
 
 namespace mapsim::tune {
@@ -40,11 +41,13 @@ Score time_of(const JobRank& rank, const Policy& policy, const Scene& scene, con
   ReplayOptions options = scene.replay;
   MachineOptions policies = scene.policies;
   policies.wants_bounds = false;
+  policies.are_ranks = std::ranges::any_of(scene.jobs, [](const auto& job) { return job.size() > 1; });
   (policy.slot != nullptr ? policies.*policy.slot : options.allocator) = spec;
   const Source source{rank.run, &rank.file->symbols};
   const Outcome outcome = replay_on(*scene.machine, {&source, 1}, options, policies);
   const Result& result = outcome.allocations.front();
-  return result.oom ? failure_of(rank) : Score{outcome.whole.seconds, result.driver_seconds, "", result.notes};
+  return result.oom ? failure_of(rank)
+                    : Score{present(outcome.whole.performance).seconds, result.driver_seconds, "", result.notes};
 }
 
 }  // namespace
@@ -79,6 +82,13 @@ Objective objective_of(const Policy& policy, Goal goal, const Scene& scene) {
   }
   std::vector<JobRank> ranks;
   for (const auto& job : scene.jobs) ranks.insert(ranks.end(), job.begin(), job.end());
+  for (const JobRank& rank : ranks) {
+    if (goal == Goal::time && rank.run->trace.kernels.empty()) {
+      throw PlacedError{printable(rank.path),
+                        "it has no kernels, so it has no time to tune for; record the job with 'mapsim capture "
+                        "--arguments', or tune an allocator with --goal capacity or --goal reserved"};
+    }
+  }
   objective.parts = ranks.size();
   objective.measure = [&policy, &scene, goal, ranks](const Spec& spec, std::size_t part) {
     return goal == Goal::time ? time_of(ranks[part], policy, scene, spec)

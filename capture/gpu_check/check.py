@@ -120,7 +120,7 @@ class Check:
         trace = self.results / "reads.csv"
         trace.write_text(f"op,id,size,kind\nalloc,a,{size},{kind}\n" + "kernel,scan,,\nread,a,,\n" * reads)
         result = self.mapsim("replay", trace, "--machine", self.results / "node.toml", "--json")
-        return result["kernel_seconds"], result["memories"]["hbm"]["peak"]
+        return result["kernel_seconds"] if reads else 0, result["memories"]["hbm"]["peak"]
 
     def compare_reads(self, own: Any) -> None:
         """A fault's cost is not calibrated, and differs by half between hosts."""

@@ -267,7 +267,10 @@ def timeline(
 def occupancy(
     trace: Source, *, machine: Path, allocator: AllocatorSpec | None = None, **flags: Any
 ) -> dict[str, NDArray[numpy.int64 | numpy.float64]]:
-    """The use of a machine's memories during a replay: `seconds`, and for each memory `NAME_bytes` from then on."""
+    """The use of a machine's memories during a replay: `seconds`, and for each memory `NAME_bytes` from then on.
+
+    A trace without kernels has no time. Its `seconds` are NaN, and `event` says when each change comes.
+    """
     request = Request("occupancy", _timeline_flags(), {"machine": machine, "allocator": allocator} | flags)
     return _core.occupancy(add_traces(request, [trace]))
 

@@ -177,7 +177,10 @@ class Migration(Policy):
         """The buffer on it was freed. A pager below the allocator cannot know this, and should not look."""
 
     def before(self, launch: Launch) -> bool | None:
-        """A kernel is about to start. True if all that it touches passes through the nearest tier."""
+        """A kernel is about to start. True if all that it touches passes through the nearest tier.
+
+        mapsim verifies that, and raises `ContractError` if not. With False, the kernel uses each byte where it lies.
+        """
         return False
 
     def beside(self, launch: Launch) -> None:

@@ -2,6 +2,9 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
+#include <limits>
+
 #include "analysis/report/timeline.hpp"
 #include "cli/common.hpp"
 #include "cli/machine_setup.hpp"
@@ -53,17 +56,19 @@ nb::dict memory_over_events(nb::handle request) {
   return arrays;
 }
 
-/// A row for each time at which a memory's use changes.
+/// A row for each time, or each event, at which a memory's use changes.
 struct Occupancy final : Timeline {
+  void start(TimeUnit unit) override { time_unit = unit; }
   void occupancy(std::size_t memory, Bytes bytes, double time) override {
-    if (seconds.empty() || seconds.back() != time) {
-      seconds.push_back(time);
+    if (times.empty() || times.back() != time) {
+      times.push_back(time);
       for (auto& column : used) column.push_back(column.empty() ? 0 : column.back());
     }
     used.at(memory).back() = bytes.count;
   }
 
-  std::vector<double> seconds;
+  TimeUnit time_unit{};
+  std::vector<double> times;
   std::vector<std::vector<std::uint64_t>> used;  // By memory.
 };
 
@@ -82,7 +87,13 @@ nb::dict occupancy_over_time(nb::handle request) {
     });
   });
   nb::dict arrays;
-  arrays["seconds"] = array_of(table.seconds);
+  if (table.time_unit == TimeUnit::events) {
+    std::vector<std::uint64_t> events(table.times.size());
+    std::ranges::transform(table.times, events.begin(), nearest_whole);
+    arrays["event"] = array_of(events);
+    std::ranges::fill(table.times, std::numeric_limits<double>::quiet_NaN());
+  }
+  arrays["seconds"] = array_of(table.times);
   for (std::size_t i = 0; i < table.used.size(); ++i)
     arrays[nb::cast(as_utf8(setup->machine.memories[i].name) + "_bytes")] = array_of(table.used[i]);
   return arrays;

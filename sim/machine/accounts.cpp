@@ -13,18 +13,12 @@ double over(double amount, double seconds) { return seconds == 0 ? 0 : amount / 
 MachineResult result_of(const World& world, const Tally& tally, double busy_joules, double share, double lasted) {
   const Machine& machine = world.machine;
   MachineResult result{.machine = machine.name,
-                       .seconds = tally.ended,
-                       .best_seconds = tally.ended,
-                       .worst_seconds = tally.ended,
-                       .busy_seconds = tally.busy_seconds,
-                       .kernel_seconds = tally.kernel_seconds,
-                       .stall_seconds = tally.stall_seconds,
                        .fetched_bytes = tally.moved_in,
                        .evicted_bytes = tally.moved_out,
                        .page_faults = tally.faults,
                        .fault_batches = tally.batches,
-                       .joules = busy_joules + machine.total(&Node::watts) * share * lasted,
                        .price = machine.total(&Node::price)};
+  double joules = busy_joules + machine.total(&Node::watts) * share * lasted;
   for (std::size_t level = 0; level < machine.tlbs.size(); ++level)
     result.tlb_misses.emplace_back(machine.tlbs[level].name, tally.tlb_misses[level]);
   const Traffic traffic = world.fabric.traffic_of(tally.path_bytes);
@@ -39,17 +33,31 @@ MachineResult result_of(const World& world, const Tally& tally, double busy_joul
                                .written = written,
                                .utilisation = over(busy, tally.ended),
                                .fragmentation = world.fills[index].fragmentation});
-    result.joules += (read + written) / memory.ratio * memory.joules_per_byte;
+    joules += (read + written) / memory.ratio * memory.joules_per_byte;
   }
   for (Lane lane = 0; lane < traffic.lanes.size(); lane += 2) {
     const double forward = traffic.lanes[lane];
     const double back = traffic.lanes[opposite(lane)];
     const double busy = std::max(forward / bandwidth_of(machine, lane), back / bandwidth_of(machine, opposite(lane)));
     result.links.push_back({machine.links[lane / 2].name, forward, back, over(busy, tally.ended)});
-    result.joules += (forward + back) * machine.links[lane / 2].joules_per_byte;
+    joules += (forward + back) * machine.links[lane / 2].joules_per_byte;
   }
-  result.cost = result.price * share * lasted / machine.lifetime + result.joules * machine.price_per_joule;
+  result.performance = {.seconds = tally.ended,
+                        .best_seconds = tally.ended,
+                        .worst_seconds = tally.ended,
+                        .busy_seconds = tally.busy_seconds,
+                        .kernel_seconds = tally.kernel_seconds,
+                        .stall_seconds = tally.stall_seconds,
+                        .joules = joules,
+                        .cost = result.price * share * lasted / machine.lifetime + joules * machine.price_per_joule};
   return result;
+}
+
+/// Without kernels the clock has seen only the driver's calls, which say nothing of how long the program runs.
+void drop_time(MachineResult& result) {
+  result.performance.reset();
+  for (MemoryResult& memory : result.memories) memory.utilisation.reset();
+  for (LinkResult& link : result.links) link.utilisation.reset();
 }
 
 void add_to(std::vector<double>& sums, const std::vector<double>& values) {
@@ -80,12 +88,13 @@ double busy_joules_of(const Seat& seat) {
 
 void settle_accounts(World& world, std::deque<Seat>& seats, std::span<const Script> scripts, Outcome& outcome) {
   Tally sum = sum_of(seats);
-  // The last moves may outlast the last kernel. Nothing waits for them, but a link is never more than full.
   sum.ended = std::max(sum.ended, world.engine.now());
   if (seats.size() == 1) seats.front().tally.ended = sum.ended;
   double busy_joules = 0;
   for (const Seat& seat : seats) busy_joules += busy_joules_of(seat);
   outcome.whole = result_of(world, sum, busy_joules, 1, sum.ended);
+  outcome.whole.spilled = world.peak_spilled;
+  if (world.time_unit == TimeUnit::events) drop_time(outcome.whole);
   for (std::size_t memory = 0; memory < world.fills.size(); ++memory) {
     outcome.whole.memories[memory].capacity = world.fills[memory].capacity;
     outcome.whole.memories[memory].peak = world.fills[memory].peak;
@@ -95,6 +104,9 @@ void settle_accounts(World& world, std::deque<Seat>& seats, std::span<const Scri
     MachineResult& result = outcome.traces.emplace_back(
         result_of(world, seat.tally, busy_joules_of(seat), 1 / static_cast<double>(seats.size()), sum.ended));
     result.processor = seat.processor.name;
+    result.nearest = seat.residence.reach(0).memory;
+    result.spilled = seat.residence.peak_spilled();
+    if (!scripts[seat.index].has_kernels) drop_time(result);
     const std::uint64_t events = std::max<std::uint64_t>(scripts[seat.index].events, 1);
     seat.residence.account(events);
     for (std::size_t tier = 0; tier < seat.residence.tier_count(); ++tier) {

@@ -1,9 +1,11 @@
 // Turns what the traces did into occupancy, utilisation, energy and cost.
 #pragma once
 
-#include "sim/machine/mover.hpp"
+#include <deque>
+
 #include "sim/machine/result.hpp"
 #include "sim/machine/script.hpp"
+#include "sim/machine/seat.hpp"
 
 namespace mapsim {
 

@@ -162,8 +162,9 @@ class Splitter {
     out_.has_doubts = blind_ + doubtful_ != 0;
     if (trace_.kernels.empty())
       notes.emplace_back(
-          "it has no kernels and no accesses, so the time is assumed to be the driver's calls alone, and the mean "
-          "occupancy is over its events");
+          "it has no kernels and no accesses, so it has no time, energy or cost, and the mean occupancy is over its "
+          "events; the allocator's own time is that of its driver calls (driver_seconds); to time the job, record it "
+          "with 'mapsim capture --arguments' or PyTorch's profiler");
     if (blind_ != 0) {
       notes.push_back(
           fmt::format("no accesses are known for {}; each is assumed to read all device memory alike, at half the "

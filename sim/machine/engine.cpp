@@ -8,7 +8,8 @@
 namespace mapsim {
 
 void Engine::begin(const Leg& leg, Waiter& waiter) {
-  if (leg.delay == 0 && leg.path != PathId::none) return network_.start(leg.path, leg.bytes, leg.window, waiter);
+  if (leg.delay == 0 && leg.path != PathId::none)
+    return network_.start(leg.path, leg.bytes, leg.window, waiter, leg.top_rate);
   if (!(now_ + leg.delay < 1e30))
     fail("the simulated time overflows; check the trace's durations and the machine's units");
   timers_.push({now_ + leg.delay, ++serial_, leg, &waiter});
@@ -32,8 +33,9 @@ void Engine::run() {
     }
     const Timer timer = timers_.top();
     timers_.pop();
-    timer.leg.path == PathId::none ? timer.waiter->wake()
-                                   : network_.start(timer.leg.path, timer.leg.bytes, timer.leg.window, *timer.waiter);
+    timer.leg.path == PathId::none
+        ? timer.waiter->wake()
+        : network_.start(timer.leg.path, timer.leg.bytes, timer.leg.window, *timer.waiter, timer.leg.top_rate);
   }
 }
 

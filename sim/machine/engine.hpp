@@ -13,6 +13,7 @@ struct Leg {
   PathId path = PathId::none;
   double bytes = 0;
   double window = boundless;
+  double top_rate = boundless;
   bool joins = false;  ///< In a relay, it runs beside the leg before it.
 };
 

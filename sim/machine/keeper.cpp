@@ -10,11 +10,12 @@ Keeper::Keeper(Seat& seat, const Guest& guest)
       migrates_{migration_->moves()},
       mover_{seat, guest.script.streams > 1},
       traffic_{seat, mover_, guest.shares_compute},
-      has_landed_(guest.trace.buffers.size()),
-      is_written_first_(guest.trace.buffers.size()) {
-  // A buffer that is read first, or never touched, was filled by something that the trace does not show.
-  for (auto access = guest.demands.accesses.rbegin(); migrates_ && access != guest.demands.accesses.rend(); ++access)
-    is_written_first_[access->buffer] = access->writes && access->buffer >= guest.trace.live_at_start;
+      has_landed_(guest.trace.buffers.size()) {
+  if (migrates_) {
+    initial_data_ = {guest.trace, guest.demands};
+    holders_.assign(guest.trace.buffers.size(), 1);
+    for (const Access& access : guest.demands.accesses) ++holders_[access.buffer];
+  }
   if (!placement_->is_offline() && !migration_->is_offline()) return;
   const Future whole = future();
   if (placement_->is_offline()) placement_->foresee(whole, seat.residence.all(), seat.world.grain);
@@ -55,9 +56,14 @@ void Keeper::place(const Landing& landing, BufferKind kind) {
   // An offline migration has planned for backing in its plain order.
   if (is_placed && placement_->stripes() && !migration_->is_offline())
     residence.stripe(landing.range, landing.unit, portions_);
-  if (!migrates_) return;
-  residence.discard(landing.range);
-  residence.each(landing.range, [&](Range part, std::size_t tier) { migration_->landed(part, tier); });
+  if (migrates_) landings_.push_back(landing.range);
+}
+
+void Keeper::announce_landings() {
+  for (const Range range : landings_)
+    seat_.residence.each(range, [&](Range part, std::size_t tier) { migration_->landed(part, tier); });
+  landings_.clear();
+  seat_.residence.observe();
 }
 
 bool Keeper::claim(Range range, const Buffer& buffer) {
@@ -77,28 +83,56 @@ bool Keeper::claim(Range range, const Buffer& buffer) {
   return true;
 }
 
-bool Keeper::land(std::uint32_t buffer) {
-  if (has_landed_[buffer]) return true;
-  has_landed_[buffer] = true;
-  return std::ranges::all_of(guest_.script.pieces_of(buffer), [&](const Piece& piece) {
-    if (!claim(piece.claim, guest_.trace.buffers[buffer])) return false;
-    if (!migrates_ || is_written_first_[buffer]) return true;
-    for (const Range part : seat_.residence.spread(piece.data)) seat_.residence.fill(part);
-    return true;
+template <class Visit>
+void Keeper::each_part(std::uint32_t buffer, Range offsets, const Visit& visit) const {
+  guest_.script.resolve({.buffer = buffer, .offset = {offsets.begin}, .size = offsets.size()}, 0, [&](const Use& use) {
+    for (const Range part : seat_.residence.spread(use.range)) visit(part);
   });
 }
 
-void Keeper::free(std::uint32_t buffer) {
-  if (!migrates_) return;
+bool Keeper::land(std::uint32_t buffer) {
+  if (has_landed_[buffer]) return true;
+  has_landed_[buffer] = true;
+  const Buffer& asked = guest_.trace.buffers[buffer];
   for (const Piece& piece : guest_.script.pieces_of(buffer)) {
-    if (piece.data.begin >= guest_.script.areas.pinned) continue;
-    for (const Range part : seat_.residence.spread(piece.data)) migration_->freed(part, buffer);
+    if (!claim(piece.claim, asked)) return false;
+  }
+  if (!migrates_) return true;
+  // The ledger comes first, or the migration could move the buffer's data as if it held nothing.
+  ContentLedger& contents = seat_.residence.contents;
+  each_part(buffer, {0, asked.size.count}, [&](Range part) { contents.occupy(part); });
+  initial_data_.each(buffer, asked.size,
+                     [&](Range offsets) { each_part(buffer, offsets, [&](Range part) { contents.fill(part); }); });
+  announce_landings();
+  return true;
+}
+
+bool Keeper::cache(Range range) {
+  if (!claim(range, Buffer{})) return false;
+  announce_landings();
+  return true;
+}
+
+void Keeper::free(std::uint32_t buffer) {
+  if (migrates_) let_go(buffer);
+}
+
+/// One holder lets go of the buffer. With the last, its data is no longer needed.
+void Keeper::let_go(std::uint32_t buffer) {
+  if (--holders_[buffer] != 0 || !has_landed_[buffer]) return;
+  std::vector<Range> unused;
+  each_part(buffer, {0, guest_.trace.buffers[buffer].size.count},
+            [&](Range part) { std::ranges::copy(seat_.residence.contents.vacate(part), std::back_inserter(unused)); });
+  for (const Range part : unused) {
+    if (part.begin < guest_.script.areas.pinned) migration_->freed(part, buffer);
   }
 }
 
 void Keeper::release(Range range) {
   if (migrates_ && range.begin < guest_.script.areas.pinned) {
-    for (const Range part : seat_.residence.spread(range)) migration_->released(part);
+    const std::vector<Range> parts = seat_.residence.spread(range);
+    for (const Range part : parts) seat_.residence.contents.erase(part);
+    for (const Range part : parts) migration_->released(part);
   }
   placed_.erase(range);
   seat_.residence.release(range);
@@ -109,33 +143,65 @@ void Keeper::leave() {
   while (const auto part = placed_.first()) release(part.range);
 }
 
+/// Returns the passage if the migration says that the nearest tier serves the kernel.
+std::optional<Passage> Keeper::bring_data(const Launch& launch) {
+  Residence& residence = seat_.residence;
+  const std::size_t first_move = residence.moves.size();
+  residence.next_uses = launch.uses;
+  const bool is_near = migration_->before(launch);
+  residence.next_uses = {};
+  if (!is_near || launch.is_hint) return std::nullopt;
+  return std::optional<Passage>{std::in_place, residence, launch, first_move};
+}
+
 void Keeper::prepare(std::uint32_t index, Start& start) {
   const Kernel& kernel = guest_.trace.kernels[index];
   const KernelDemand& demand = guest_.demands.kernels[index];
-  const std::uint64_t movable_end = guest_.script.areas.pinned;
+  Residence& residence = seat_.residence;
   uses_.clear();
   for (const Access& access : guest_.demands.accesses_of(index))
     guest_.script.resolve(access, bytes_of(access) * demand.scale,
-                          [&](const Use& use) { seat_.residence.spread(use, uses_); });
+                          [&](const Use& use) { residence.spread(use, uses_); });
+  const auto plan = [&](const Passage* passage) {
+    start.course.ideal = boundless;
+    if (kernel.work == Work::copy) traffic_.plan_copy(demand, uses_, start.course);
+    if (kernel.work == Work::kernel || kernel.work == Work::fill)
+      traffic_.plan_kernel(demand, uses_, passage, start.course);
+  };
+  if (!migrates_) return plan(nullptr);
 
   Launch launch{index, kernel.name, {}, kernel.work == Work::prefetch, seat_.world.engine.now()};
-  const bool is_shown = migrates_ && kernel.work != Work::copy;
-  bool is_near = false;
+  const bool is_shown = kernel.work != Work::copy;
   if (is_shown) {
-    const auto pinned =
-        std::ranges::stable_partition(uses_, [&](const Use& use) { return use.range.begin < movable_end; });
+    const auto pinned = std::ranges::stable_partition(uses_, [&](const Use& use) { return residence.is_movable(use); });
     launch.uses = {uses_.begin(), pinned.begin()};
-    is_near = migration_->before(launch);
   }
-  start.gate = mover_.gate_for(uses_);
-  start.course.ideal = boundless;
-  if (kernel.work == Work::copy) traffic_.plan_copy(demand, uses_, start.course);
-  if (kernel.work == Work::kernel || kernel.work == Work::fill)
-    traffic_.plan_kernel(demand, uses_, is_near, movable_end, start.course);
-  if (!migrates_) return;
-  for (const Use& use : uses_) seat_.residence.fill(use.range);
+  // What a kernel reads holds data, even if the kernel that writes it is late on another stream.
+  for (const Use& use : uses_) {
+    if (!use.writes && !launch.is_hint) residence.contents.fill(use.range);
+  }
+  const std::optional<Passage> passage = is_shown ? bring_data(launch) : std::nullopt;
+  residence.route_thrashing(launch.uses);
+  mover_.collect_before(uses_, start.paging);
+  plan(passage ? &*passage : nullptr);
+  for (const Use& use : uses_) {
+    if (use.writes) residence.contents.fill(use.range);
+  }
   if (is_shown) migration_->beside(launch);
-  start.ticket = mover_.collect(start.paging, start.transfers);
+  residence.route_thrashing(launch.uses);
+  mover_.collect_beside(uses_, start.paging);
+  residence.observe();
+}
+
+void Keeper::finish(std::uint32_t kernel, Start& start) {
+  if (!migrates_) return;
+  mover_.close(std::exchange(start.paging.kernel_ticket, 0));
+  for (const Access& access : guest_.demands.accesses_of(kernel)) let_go(access.buffer);
+}
+
+void Keeper::settle() {
+  seat_.residence.route_thrashing({});
+  mover_.collect_rest();
   seat_.residence.observe();
 }
 

@@ -1,6 +1,7 @@
 // Looks after one trace's data: lands its buffers by the placement, and shows each kernel to the migration.
 #pragma once
 
+#include "sim/machine/initial_data.hpp"
 #include "sim/machine/script.hpp"
 #include "sim/machine/traffic.hpp"
 
@@ -19,10 +20,7 @@ struct Guest {
 
 /// A kernel that is about to run.
 struct Start {
-  Mover::Gate gate{};
-  std::vector<Leg> paging;
-  std::vector<Mover::Transfer> transfers;  ///< Of the last legs of `paging`.
-  std::uint64_t ticket = 0;                ///< To close once they have ended.
+  Mover::Paging paging;
   Course course;
 };
 
@@ -32,13 +30,18 @@ class Keeper {
 
   /// False if the memories are full. A buffer lands only once.
   bool land(std::uint32_t buffer);
-  bool cache(Range range) { return claim(range, Buffer{}); }
+  bool cache(Range range);
+  /// The buffer's data stays live until the kernels that use it have ended, on whichever stream.
   void free(std::uint32_t buffer);
   void release(Range range);
   /// Releases everything.
   void leave();
   /// Its buffers have landed.
   void prepare(std::uint32_t kernel, Start& start);
+  /// The kernel has ended.
+  void finish(std::uint32_t kernel, Start& start);
+  /// Pays for the moves that no kernel has followed.
+  void settle();
 
   Mover& mover() { return mover_; }
 
@@ -46,6 +49,12 @@ class Keeper {
   [[nodiscard]] Future future() const;
   bool claim(Range range, const Buffer& buffer);
   void place(const Landing& landing, BufferKind kind);
+  void announce_landings();
+  /// Calls `visit` with each range of backing that holds these offsets of the buffer.
+  template <class Visit>
+  void each_part(std::uint32_t buffer, Range offsets, const Visit& visit) const;
+  void let_go(std::uint32_t buffer);
+  std::optional<Passage> bring_data(const Launch& launch);
 
   Seat& seat_;
   const Guest& guest_;
@@ -56,9 +65,13 @@ class Keeper {
   TrafficModel traffic_;
   RangeSet placed_;
   std::vector<bool> has_landed_;
-  std::vector<bool> is_written_first_;
   std::vector<Portion> portions_;
   std::vector<Use> uses_;
+
+  // These are kept only under a migration.
+  InitialData initial_data_;
+  std::vector<std::uint32_t> holders_;  // By buffer: the program until it frees it, and each access that has not ended.
+  std::vector<Range> landings_;         // That the migration has not been told of.
 };
 
 }  // namespace mapsim

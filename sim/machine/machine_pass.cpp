@@ -47,6 +47,7 @@ class Session {
     for (std::size_t trace = 0; trace < sources_.size(); ++trace) allocate(trace, allocation, *world);
     const bool has_doubts = play(*world, Outlook::likely, allocation.progress, outcome_);
     if (options_.timeline != nullptr) options_.timeline->finish();
+    for (std::size_t trace = 0; trace < sources_.size(); ++trace) try_nearest_alone(trace, allocation);
     if (has_doubts && options_.wants_bounds) {
       widen_bounds(Outlook::best);
       widen_bounds(Outlook::worst);
@@ -71,7 +72,10 @@ class Session {
   }
 
   [[nodiscard]] std::unique_ptr<World> make_world(Timeline* timeline) const {
-    return std::make_unique<World>(machine_, page_sizes_of(machine_, options_), mapping_, timeline);
+    const bool is_timed =
+        std::ranges::any_of(sources_, [](const Source& source) { return !source.run->trace.kernels.empty(); });
+    return std::make_unique<World>(machine_, page_sizes_of(machine_, options_), mapping_, timeline,
+                                   is_timed ? TimeUnit::seconds : TimeUnit::events);
   }
 
   void divide() {
@@ -121,6 +125,23 @@ class Session {
                                      .wants_tenures = placement->is_offline()}));
   }
 
+  /// The driver has had all memories as its capacity. On a real card it has only the nearest.
+  void try_nearest_alone(std::size_t trace, const ReplayOptions& allocation) {
+    MachineResult& result = outcome_.traces[trace];
+    const Result& with_all = outcome_.allocations[trace];
+    const Bytes nearest = result.memories[result.nearest].capacity;
+    if (with_all.capacity.value_or(unlimited) <= nearest || (!with_all.oom && with_all.peak_reserved <= nearest))
+      return;
+    try {
+      result.nearest_oom = replay(*sources_[trace].run, {allocation.allocator, nearest, allocation.order}).oom;
+    } catch (const InputError&) {
+      // The settings were accepted with more memory, so they ask for a larger first pool than this one holds.
+      result.nearest_oom = OutOfMemory{0, with_all.peak_reserved};
+    }
+    std::optional<OutOfMemory>& earliest = outcome_.whole.nearest_oom;
+    if (result.nearest_oom && (!earliest || result.nearest_oom->event < earliest->event)) earliest = result.nearest_oom;
+  }
+
   /// Returns whether the outlook matters.
   bool play(World& world, Outlook outlook, const Progress& progress, Outcome& outcome) {
     std::deque<Demands> demands;
@@ -138,6 +159,8 @@ class Session {
           {world, trace, gpu, machine_.processors[gpu], {world, gpu, quotas_[trace], scripts_[trace].areas}});
       tenants.emplace_back(seats.back(), guests.back(), sources_.size() > 1, trace == 0 ? progress : Progress{});
     }
+    world.engine.run();
+    for (Tenant& tenant : tenants) tenant.settle();
     world.engine.run();
     if (!std::ranges::all_of(tenants, &Tenant::has_finished))
       throw ContractError{"the machine pass stopped with work left"};
@@ -165,6 +188,12 @@ class Session {
     if (std::ranges::any_of(demands.accesses,
                             [](const Access& access) { return access.skew > 0 && access.pattern != Pattern::stream; }))
       notes.emplace_back("under a skew, the hottest rows are assumed to come first in their buffer");
+    const Run& run = *sources_[trace].run;
+    const bool is_rank = options_.are_ranks || run.rank != no_rank || (sources_.size() > 1 && gpus_.size() > 1);
+    if (is_rank && !run.trace.kernels.empty())
+      notes.emplace_back(
+          "communication between ranks costs nothing here: it uses no link, and no rank waits for another; a "
+          "collective counts only as the kernel that the trace has for it");
     if (!options_.migration && migrations_[trace].spec().name != "none")
       notes.emplace_back("it has managed buffers, so they migrate by uvm; choose another policy with --migration");
     const NodeId gpu = gpu_of(trace);
@@ -187,13 +216,14 @@ class Session {
   void widen_bounds(Outlook outlook) {
     Outcome other;
     play(*make_world(nullptr), outlook, {}, other);
-    const auto widen = [](MachineResult& result, double seconds) {
-      result.best_seconds = std::min(result.best_seconds, seconds);
-      result.worst_seconds = std::max(result.worst_seconds, seconds);
+    const auto widen = [](MachineResult& result, const MachineResult& bound) {
+      if (!result.performance || !bound.performance) return;
+      Performance& own = *result.performance;
+      own.best_seconds = std::min(own.best_seconds, bound.performance->seconds);
+      own.worst_seconds = std::max(own.worst_seconds, bound.performance->seconds);
     };
-    widen(outcome_.whole, other.whole.seconds);
-    for (std::size_t trace = 0; trace < sources_.size(); ++trace)
-      widen(outcome_.traces[trace], other.traces[trace].seconds);
+    widen(outcome_.whole, other.whole);
+    for (std::size_t trace = 0; trace < sources_.size(); ++trace) widen(outcome_.traces[trace], other.traces[trace]);
   }
 
   const Machine& machine_;

@@ -24,6 +24,7 @@ struct MachineOptions {
   std::vector<double> shares;
   std::span<const AccessRule> rules;
   bool wants_bounds = true;  ///< Run the best and the worst case too, if accesses are not known.
+  bool are_ranks = false;    ///< The traces are ranks of a job, even if their files do not say so.
   Timeline* timeline = nullptr;
   Output* pages = nullptr;
 };

@@ -1,6 +1,7 @@
 #include "sim/machine/mover.hpp"
 
 #include <cmath>
+#include <functional>
 
 namespace mapsim {
 namespace {
@@ -8,116 +9,219 @@ namespace {
 /// A long move is queued in pieces, so that a kernel need not wait for all of it. This many fill the nearest tier.
 constexpr double pieces_a_tier = 256;
 
+bool is_queued(const Move& move) { return move.timing >= Timing::ahead; }
+
+/// Whether a queued move and one that the kernel waits for have bytes in common.
+bool are_entangled(std::span<const Move> moves) {
+  if (std::ranges::all_of(moves, is_queued)) return false;
+  RangeSet queued;
+  for (const Move& move : moves) {
+    if (is_queued(move)) queued.assign(move.range);
+  }
+  return std::ranges::any_of(moves, [&](const Move& move) { return !is_queued(move) && queued.first(move.range); });
+}
+
+void add_ticket(Mover::Gate& gate, Mover::Ticket ticket) {
+  if (std::ranges::count(gate.tickets, ticket) == 0) gate.tickets.push_back(ticket);
+}
+
 }  // namespace
+
+void Mover::wait_for_moves(Range range, bool also_unnoticed, Gate& gate) const {
+  paged_by_.each(range, [&](Range, Ticket ticket) {
+    if (pagings_.contains(ticket)) add_ticket(gate, ticket);
+  });
+  transit_.each(range, [&](Range, const Transit& transit) {
+    if (has_arrived(transit) || (transit.is_unnoticed && !also_unnoticed)) return;
+    double& mark = transit.from == 0 ? gate.evicted : gate.fetched;
+    mark = std::max(mark, transit.mark);
+  });
+}
+
+void Mover::wait_for_kernels(Range range, Gate& gate) const {
+  for (const auto& [ticket, used] : kernels_) {
+    if (std::ranges::any_of(used, [&](Range other) { return !other.within(range).empty(); })) add_ticket(gate, ticket);
+  }
+}
+
+/// Victims keep their room until they have left. What is still to come takes none yet.
+void Mover::wait_for_room(Gate& gate) const {
+  const double leaving = engines_[1].queued - engines_[1].done + vacating_;
+  if (leaving == 0) return;
+  const double spare = static_cast<double>(seat_.residence.all().front().room.count) + engines_[0].queued -
+                       std::max(engines_[0].done, gate.fetched);
+  if (leaving <= spare) return;
+  gate.evicted = std::max(gate.evicted, engines_[1].queued - spare);
+  for (const auto& [ticket, room] : pagings_) {
+    if (room != 0) add_ticket(gate, ticket);
+  }
+}
+
+void Mover::collect_before(std::span<const Use> uses, Paging& paging) {
+  paging.gate = {};
+  paging.legs.clear();
+  paging.transfers.clear();
+  own_moves_.clear();
+  take_own_moves(paging);
+  enqueue_moves();
+  for (const Use& use : uses) wait_for_moves(use.range, false, paging.gate);
+  wait_for_room(paging.gate);
+}
+
+void Mover::collect_beside(std::span<const Use> uses, Paging& paging) {
+  if (take_own_moves(paging)) wait_for_room(paging.gate);
+  // On one stream, only the moves beside this kernel can meet it.
+  if (has_streams_ || !seat_.residence.moves.empty()) issue_tickets(uses, paging);
+  enqueue_moves();
+  write_legs(paging);
+}
+
+void Mover::collect_rest() {
+  for (Move& move : seat_.residence.moves) move.timing = Timing::ahead;
+  enqueue_moves();
+}
+
+/// Leaves the queued moves with the residence. Returns whether there were others.
+bool Mover::take_own_moves(Paging& paging) {
+  std::vector<Move>& moves = seat_.residence.moves;
+  // The two kinds run apart, so they could not keep their order. The kernel then waits for all.
+  if (are_entangled(moves)) {
+    for (Move& move : moves) move.timing = std::min(move.timing, Timing::at_once);
+  }
+  for (const Move& move : moves) {
+    if (is_queued(move)) continue;
+    own_moves_.push_back(move);
+    if (move.bytes != 0) {
+      wait_for_moves(move.range, true, paging.gate);
+      wait_for_kernels(move.range, paging.gate);
+    }
+    transit_.erase(move.range);
+  }
+  return std::erase_if(moves, std::not_fn(is_queued)) != 0;
+}
+
+void Mover::issue_tickets(std::span<const Use> uses, Paging& paging) {
+  if (std::ranges::any_of(own_moves_, [](const Move& move) { return move.bytes != 0; })) {
+    paging.ticket = ++last_ticket_;
+    double vacated = 0;
+    for (const Move& move : own_moves_) {
+      paged_by_.assign(move.range, paging.ticket);
+      if (!move.range.empty()) vacated += move.from == 0 ? move.bytes : -static_cast<double>(move.range.size().count);
+    }
+    vacating_ += pagings_[paging.ticket] = std::max(vacated, 0.0);
+  }
+  paging.kernel_ticket = ++last_ticket_;
+  std::vector<Range>& used = kernels_[paging.kernel_ticket];
+  used.resize(uses.size());
+  std::ranges::transform(uses, used.begin(), &Use::range);
+}
+
+void Mover::close(Ticket ticket) {
+  if (ticket == 0) return;
+  kernels_.erase(ticket);
+  if (const auto paging = pagings_.extract(ticket)) vacating_ -= paging.mapped();
+  if (pagings_.empty()) paged_by_.erase(everywhere);
+  go_on();
+}
+
+bool Mover::is_open(const Gate& gate) const {
+  const auto is_under_way = [&](Ticket ticket) { return pagings_.contains(ticket) || kernels_.contains(ticket); };
+  return engines_[0].done >= gate.fetched && engines_[1].done >= gate.evicted &&
+         std::ranges::none_of(gate.tickets, is_under_way);
+}
 
 Leg Mover::leg_of(const Transfer& transfer, double delay) {
   const PathId path = seat_.world.fabric.path(seat_.node_of(transfer.from), seat_.node_of(transfer.to));
   seat_.tally.add(path, transfer.bytes);
+  (transfer.to == 0 ? seat_.tally.moved_in : seat_.tally.moved_out) += transfer.bytes;
   return {delay + seat_.world.fabric.network().latency(path), path, transfer.bytes};
 }
 
-std::uint64_t Mover::collect(std::vector<Leg>& legs, std::vector<Transfer>& transfers) {
+void Mover::write_legs(Paging& paging) {
   Residence& residence = seat_.residence;
+  std::vector<Transfer>& transfers = paging.transfers;
   bool is_in_turn = false;
-  for (const Move& move : residence.moves) {
-    (move.to == 0 ? seat_.tally.moved_in : seat_.tally.moved_out) += move.bytes;
-    if (move.timing >= Timing::ahead) {
-      enqueue(move);
-      continue;
-    }
+  for (const Move& move : own_moves_) {
+    if (move.bytes == 0) continue;
     is_in_turn = is_in_turn || move.timing == Timing::in_turn;
-    transit_.erase(move.range);
-    if (has_streams_ && move.to == 0) paging_.assign(move.range, last_ticket_ + 1);
     const auto same = std::ranges::find_if(
         transfers, [&](const Transfer& known) { return known.from == move.from && known.to == move.to; });
     (same == transfers.end() ? transfers.emplace_back(Transfer{move.from, move.to}) : *same).bytes += move.bytes;
   }
-  if (!residence.moves.empty()) start_engines();
-  residence.moves.clear();
-
   seat_.tally.faults += std::exchange(residence.faults, 0);
   seat_.tally.batches += residence.batches;
   // A batch's time covers the start of its copies.
   const double delay = residence.batches == 0 ? seat_.processor.copy : 0;
   if (const double seconds = std::exchange(residence.batches, 0) * seat_.processor.fault; seconds != 0)
-    legs.push_back({seconds});
+    paging.legs.push_back({seconds});
   std::ranges::sort(transfers, {}, [](const Transfer& transfer) { return std::pair{transfer.from, transfer.to}; });
   for (std::size_t i = 0; i < transfers.size(); ++i) {
-    legs.push_back(leg_of(transfers[i], delay));
-    legs.back().joins = i != 0 && !(is_in_turn && transfers[i - 1].from == 0 && transfers[i].from != 0);
+    paging.legs.push_back(leg_of(transfers[i], delay));
+    paging.legs.back().joins = i != 0 && !(is_in_turn && transfers[i - 1].from == 0 && transfers[i].from != 0);
   }
-  return has_streams_ && !transfers.empty() ? *tickets_.insert(++last_ticket_).first : 0;
 }
 
-void Mover::close(std::uint64_t ticket) {
-  if (tickets_.erase(ticket) == 0) return;
-  if (tickets_.empty()) paging_.erase(everywhere);
-  open_gates();
+void Mover::enqueue_moves() {
+  if (seat_.residence.moves.empty() && vacating_ == 0) return;
+  for (const Move& move : seat_.residence.moves) enqueue(move);
+  seat_.residence.moves.clear();
+  go_on();
 }
 
 void Mover::enqueue(const Move& move) {
+  if (move.bytes == 0) {
+    transit_.erase(move.range);
+    return;
+  }
+  Gate gate;
+  wait_for_moves(move.range, true, gate);
+  // Data that has not reached its old place yet cannot be used there.
+  const bool is_unnoticed = move.timing == Timing::unnoticed && gate.fetched == 0 && gate.evicted == 0;
+  wait_for_kernels(move.range, gate);
+
   CopyEngine& engine = engines_.at(move.to == 0 ? 0 : 1);
-  const double after = move.to == 0 ? engines_[1].queued - static_cast<double>(move.room.count) : 0;
   const double piece =
       std::ceil(std::max(static_cast<double>(seat_.residence.all().front().capacity.count) / pieces_a_tier, 0x1p21));
-  for (double left = move.bytes; left > 0; left -= engine.jobs.back().bytes)
-    engine.jobs.push_back({{move.from, move.to, std::min(left, piece)}, after});
+  for (double left = move.bytes; left > 0;) {
+    const double bytes = std::min(left, piece);
+    left -= bytes;
+    // A piece comes once the victims whose room it takes have left.
+    if (move.to == 0)
+      gate.evicted = std::max(gate.evicted, engines_[1].queued - static_cast<double>(move.room.count) - left);
+    engine.jobs.push_back({{move.from, move.to, bytes}, std::exchange(gate, {})});
+  }
   engine.queued += move.bytes;
-  transit_.assign(move.range, {engine.queued, move.from, move.timing == Timing::unnoticed});
-  if (move.to != 0 && move.timing == Timing::ahead) awaited_evictions_ = engine.queued;
+  transit_.assign(move.range, {engine.queued, move.from, is_unnoticed});
 }
 
-Mover::Gate Mover::gate_for(std::span<const Use> uses) const {
-  Gate gate{};
-  if (transit_.empty() && paging_.empty()) return gate;
-  for (const Use& use : uses) {
-    paging_.each(use.range, [&](Range, std::uint64_t ticket) { gate.ticket = std::max(gate.ticket, ticket); });
-    transit_.each(use.range, [&](Range, const Transit& transit) {
-      if (transit.from != 0 && !transit.is_unnoticed) gate.fetched = std::max(gate.fetched, transit.mark);
-    });
-  }
-  // What is still to come takes no room yet.
-  const double spare = static_cast<double>(seat_.residence.all().front().room.count) + engines_[0].queued -
-                       std::max(engines_[0].done, gate.fetched);
-  gate.evicted = awaited_evictions_ - spare;
-  return gate;
-}
-
-void Mover::cancel() {
+/// Starts the moves and wakes the kernels whose gates have opened.
+void Mover::go_on() {
+  seat_.residence.hold_room({static_cast<std::uint64_t>(engines_[1].queued - engines_[1].done + vacating_)});
   for (CopyEngine& engine : engines_) {
-    for (; engine.jobs.size() > (engine.is_busy ? 1U : 0U); engine.jobs.pop_back())
-      (engine.jobs.back().to == 0 ? seat_.tally.moved_in : seat_.tally.moved_out) -= engine.jobs.back().bytes;
-  }
-}
-
-void Mover::start_engines() {
-  for (CopyEngine& engine : engines_) {
-    if (engine.is_busy || engine.jobs.empty() || engines_[1].done < engine.jobs.front().after) continue;
+    if (engine.is_busy || engine.jobs.empty() || !is_open(engine.jobs.front().gate)) continue;
     engine.is_busy = true;
     engine.began = seat_.world.engine.now();
     seat_.world.engine.begin(leg_of(engine.jobs.front(), seat_.processor.copy), engine);
   }
+  std::erase_if(waiting_, [&](const auto& entry) {
+    if (!is_open(*entry.first)) return false;
+    seat_.world.engine.begin({}, *entry.second);
+    return true;
+  });
 }
 
 void Mover::finish(CopyEngine& engine) {
-  const Job job = engine.jobs.front();
+  const Job job = std::move(engine.jobs.front());
   engine.jobs.pop_front();
   engine.is_busy = false;
   engine.done = engine.jobs.empty() ? engine.queued : engine.done + job.bytes;
+  seat_.tally.ended = std::max(seat_.tally.ended, seat_.world.engine.now());
   if (Timeline* const timeline = seat_.world.timeline) {
     timeline->transfer(seat_.index, std::nullopt, seat_.residence.reach(job.from).memory,
                        seat_.residence.reach(job.to).memory, job.bytes, engine.began, seat_.world.engine.now());
   }
   if (engines_[0].jobs.empty() && engines_[1].jobs.empty()) transit_.erase(everywhere);
-  start_engines();
-  open_gates();
-}
-
-void Mover::open_gates() {
-  std::erase_if(waiting_, [&](const auto& entry) {
-    if (is_open(entry.first)) seat_.world.engine.begin({}, *entry.second);
-    return is_open(entry.first);
-  });
+  go_on();
 }
 
 }  // namespace mapsim

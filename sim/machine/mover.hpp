@@ -1,54 +1,28 @@
 // Pays for one trace's moves. Those that a kernel waits for become legs of its own. The others queue for two copy
 // engines, one to the nearest tier and one from it.
+//
+// The page table changes as soon as a move is asked for, so this keeps the order that the bytes impose. A move waits
+// for earlier moves of its data, and for the kernels that use it. A kernel waits for its data, and for its room.
 #pragma once
 
 #include <array>
 #include <deque>
-#include <set>
+#include <map>
 
-#include "sim/machine/residence.hpp"
+#include "sim/machine/seat.hpp"
 
 namespace mapsim {
 
-/// What one trace has done so far.
-struct Tally {
-  std::vector<double> path_bytes;
-  std::vector<double> tlb_misses;  ///< By level.
-  double moved_in = 0;
-  double moved_out = 0;
-  double faults = 0;
-  double batches = 0;
-  double kernel_seconds = 0;
-  double stall_seconds = 0;
-  double busy_seconds = 0;  ///< With any kernel under way.
-  double ended = 0;
-
-  void add(PathId path, double bytes) {
-    if (index_of(path) >= path_bytes.size()) path_bytes.resize(index_of(path) + 1);
-    path_bytes[index_of(path)] += bytes;
-  }
-};
-
-/// A trace's place on the machine.
-struct Seat {
-  World& world;
-  std::size_t index;
-  NodeId node;
-  const Processor& processor;
-  Residence residence;
-  Tally tally;
-
-  [[nodiscard]] NodeId node_of(std::size_t tier) const {
-    return world.machine.node_of_memory(residence.reach(tier).memory);
-  }
-};
-
 class Mover {
  public:
+  /// Stands for the paging or the run of one kernel, until that has ended. 0 is none.
+  using Ticket = std::uint64_t;
+
+  /// What a kernel or a move waits for.
   struct Gate {
     double fetched = 0;  ///< Bytes that each engine must have finished.
     double evicted = 0;
-    std::uint64_t ticket = 0;  ///< The paging of other kernels, up to this one.
+    std::vector<Ticket> tickets;
   };
 
   /// A kernel's own moves between two tiers.
@@ -58,35 +32,40 @@ class Mover {
     double bytes = 0;
   };
 
+  /// All that comes before one kernel runs: first the gate, and then the legs.
+  struct Paging {
+    Gate gate;
+    std::vector<Leg> legs;
+    std::vector<Transfer> transfers;  ///< Of the last legs.
+    Ticket ticket = 0;                ///< To close once the legs have ended.
+    Ticket kernel_ticket = 0;         ///< To close once the kernel has ended.
+  };
+
   Mover(Seat& seat, bool has_streams) : seat_{seat}, has_streams_{has_streams}, engines_{{{*this}, {*this}}} {}
 
-  /// Takes the residence's moves and faults. What the kernel waits for goes to `legs` and `transfers`.
-  /// Returns a ticket if other streams could need those too, else 0.
-  std::uint64_t collect(std::vector<Leg>& legs, std::vector<Transfer>& transfers);
-  void close(std::uint64_t ticket);
+  /// Takes the residence's moves that precede a kernel with these uses, and begins `paging` anew.
+  void collect_before(std::span<const Use> uses, Paging& paging);
+  /// Takes the moves that were asked for beside that kernel, and its faults. It completes `paging`.
+  void collect_beside(std::span<const Use> uses, Paging& paging);
+  /// Takes the moves that no kernel has followed.
+  void collect_rest();
+  void close(Ticket ticket);
 
-  /// What must have arrived, and left to make room, before a kernel can use these.
-  [[nodiscard]] Gate gate_for(std::span<const Use> uses) const;
-  [[nodiscard]] bool is_open(const Gate& gate) const {
-    return engines_[0].done >= gate.fetched && engines_[1].done >= gate.evicted &&
-           (tickets_.empty() || *tickets_.begin() > gate.ticket);
-  }
-  void await(const Gate& gate, Waiter& waiter) { waiting_.emplace_back(gate, &waiter); }
-
-  /// The trace has ended, so moves that have not begun never will.
-  void cancel();
+  [[nodiscard]] bool is_open(const Gate& gate) const;
+  /// The gate must last until the waiter wakes.
+  void await(const Gate& gate, Waiter& waiter) { waiting_.emplace_back(&gate, &waiter); }
 
   /// Calls `visit(range, tier)` for parts of `range` that kernels still find in the tier that they are leaving.
   template <class Visit>
   void each_unnoticed(Range range, const Visit& visit) const {
     transit_.each(range, [&](Range part, const Transit& transit) {
-      if (transit.is_unnoticed && engines_.at(transit.from == 0 ? 1 : 0).done < transit.mark) visit(part, transit.from);
+      if (transit.is_unnoticed && !has_arrived(transit)) visit(part, transit.from);
     });
   }
 
  private:
   struct Job : Transfer {
-    double after = 0;  // What the other engine must have evicted.
+    Gate gate;
   };
 
   struct CopyEngine final : Waiter {
@@ -102,28 +81,40 @@ class Mover {
   };
 
   struct Transit {
-    double mark = 0;
+    double mark = 0;  // What its engine has finished once it has arrived.
     std::size_t from = 0;
     bool is_unnoticed = false;
 
     friend bool operator==(const Transit&, const Transit&) = default;
   };
 
+  [[nodiscard]] bool has_arrived(const Transit& transit) const {
+    return engines_.at(transit.from == 0 ? 1 : 0).done >= transit.mark;
+  }
+  void wait_for_moves(Range range, bool also_unnoticed, Gate& gate) const;
+  void wait_for_kernels(Range range, Gate& gate) const;
+  void wait_for_room(Gate& gate) const;
+  bool take_own_moves(Paging& paging);
+  void issue_tickets(std::span<const Use> uses, Paging& paging);
+  void write_legs(Paging& paging);
   Leg leg_of(const Transfer& transfer, double delay);
+  void enqueue_moves();
   void enqueue(const Move& move);
-  void start_engines();
-  void open_gates();
+  void go_on();
   void finish(CopyEngine& engine);
 
   Seat& seat_;
   bool has_streams_;
-  RangeMap<std::uint64_t> paging_;   // The ticket of each.
-  std::set<std::uint64_t> tickets_;  // That are open.
-  std::uint64_t last_ticket_ = 0;
-  std::array<CopyEngine, 2> engines_;
+  std::array<CopyEngine, 2> engines_;  // To the nearest tier, and from it.
   RangeMap<Transit> transit_;
-  double awaited_evictions_ = 0;  // The mark of the last one that makes room for kernels.
-  std::vector<std::pair<Gate, Waiter*>> waiting_;
+  std::vector<std::pair<const Gate*, Waiter*>> waiting_;
+
+  std::vector<Move> own_moves_;  // Of the kernel that is being prepared.
+  Ticket last_ticket_ = 0;
+  std::map<Ticket, double> pagings_;              // Those under way, with the room that each leaves behind.
+  double vacating_ = 0;                           // The sum of that room.
+  RangeMap<Ticket> paged_by_;                     // The last paging of each byte.
+  std::map<Ticket, std::vector<Range>> kernels_;  // Those under way, with what each uses.
 };
 
 }  // namespace mapsim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "core/ids.hpp"
@@ -47,10 +48,21 @@ PathId Network::add_path(std::vector<Demand> demands, double latency, bool count
   return static_cast<PathId>(paths_.size() - 1);
 }
 
-void Network::start(PathId path, double bytes, double window, Waiter& waiter) {
+double Network::least_time(std::span<const std::pair<PathId, double>> flows) const {
+  std::map<std::uint32_t, double> times;  // By resource.
+  double longest = 0;
+  for (const auto& [path, bytes] : flows) {
+    for (const Demand& demand : paths_[index_of(path)].demands)
+      longest =
+          std::max(longest, times[demand.resource] += bytes * demand.weight / resources_[demand.resource].capacity);
+  }
+  return longest;
+}
+
+void Network::start(PathId path, double bytes, double window, Waiter& waiter, double top_rate) {
   const PathState& state = paths_[index_of(path)];
   std::uint32_t index = state.group;
-  if (window < state.bottleneck * state.worst_latency) {
+  if (window < state.bottleneck * state.worst_latency || top_rate < state.bottleneck) {
     if (spare_groups_.empty()) {
       spare_groups_.push_back(static_cast<std::uint32_t>(groups_.size()));
       groups_.emplace_back();
@@ -59,6 +71,7 @@ void Network::start(PathId path, double bytes, double window, Waiter& waiter) {
     spare_groups_.pop_back();
     groups_[index].path = index_of(path);
     groups_[index].window = window;
+    groups_[index].top_rate = top_rate;
     windowed_.push_back(index);
   }
   Group& group = groups_[index];
@@ -88,7 +101,7 @@ void Network::retire(std::uint32_t index) {
     drop(resources_[demand.resource].members, index, &Member::group);
     judge(demand.resource);
   }
-  if (group.window == boundless) return;
+  if (index == paths_[group.path].group) return;
   drop(windowed_, index);
   spare_groups_.push_back(index);
 }
@@ -193,7 +206,9 @@ void Network::fill() {
 /// A window's limit falls as the load rises, and the load as the limit falls. Steps shrink whenever they overshoot.
 void Network::solve() {
   if (std::exchange(is_solved_, true)) return;
-  const auto limit_of = [&](const Group& group) { return group.window / latency_now(paths_[group.path]); };
+  const auto limit_of = [&](const Group& group) {
+    return std::min(group.top_rate, group.window / latency_now(paths_[group.path]));
+  };
   for (const std::uint32_t index : windowed_) groups_[index].limit = limit_of(groups_[index]);
   double step = 1;
   double last_error = boundless;

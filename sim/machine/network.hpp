@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "models/machine/machine.hpp"
@@ -38,7 +39,9 @@ class Network {
   PathId add_path(std::vector<Demand> demands, double latency, bool counts_once = false);
 
   /// No more than `window` bytes are under way at once, so the rate is at most that over the latency (Little's law).
-  void start(PathId path, double bytes, double window, Waiter& waiter);
+  void start(PathId path, double bytes, double window, Waiter& waiter, double top_rate = boundless);
+  /// What the busiest resource needs for these flows, which are given as paths and bytes.
+  [[nodiscard]] double least_time(std::span<const std::pair<PathId, double>> flows) const;
   /// At the present load.
   double latency(PathId path);
   /// Of each flow on the path that has no window.
@@ -58,10 +61,12 @@ class Network {
     friend bool operator<(const Flow& a, const Flow& b) { return a.end != b.end ? a.end > b.end : a.serial > b.serial; }
   };
 
-  /// Flows of one path have one rate, so they are solved as one. A flow with a window is a group of its own.
+  /// Flows of one path have one rate, so they are solved as one. A flow with a window or a top rate is a group of its
+  /// own.
   struct Group {
     std::uint32_t path = 0;
     double window = boundless;
+    double top_rate = boundless;
     double limit = boundless;
     double rate = 0;
     double progress = 0;
@@ -76,7 +81,7 @@ class Network {
     bool counts_once = false;
     double worst_latency = 0;
     double bottleneck = boundless;
-    std::uint32_t group = 0;  // Of its flows without a window.
+    std::uint32_t group = 0;  // Of its flows without a window or a top rate.
   };
 
   struct Member {

@@ -1,6 +1,7 @@
 #include "sim/machine/residence.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/error.hpp"
 
@@ -28,14 +29,26 @@ Residence::Residence(World& world, NodeId processor, std::span<const Bytes> quot
   }
 }
 
-Bytes Residence::room_of(std::size_t tier) const {
+Bytes Residence::unmapped_in(std::size_t tier) const {
   const World::Fill& fill = world_.fills[reached_[tier].memory];
   return std::min(tiers_[tier].capacity - holdings_[tier].used, fill.capacity - fill.used);
 }
 
+Bytes Residence::room_of(std::size_t tier) const {
+  const World::Fill& fill = world_.fills[reached_[tier].memory];
+  const Bytes taken = fill.used + fill.held - (tier == 0 ? held_ : 0_B);
+  return std::min(unmapped_in(tier), fill.capacity - std::min(taken, fill.capacity));
+}
+
+void Residence::hold_room(Bytes leaving) {
+  Bytes& held = world_.fills[reached_.front().memory].held;
+  leaving = std::min(leaving, room_of(0));
+  held = held - std::exchange(held_, leaving) + leaving;
+}
+
 Bytes Residence::room() const {
   Bytes sum;
-  for (std::size_t tier = 0; tier < tiers_.size(); ++tier) sum += room_of(tier);
+  for (std::size_t tier = 0; tier < tiers_.size(); ++tier) sum += unmapped_in(tier);
   return sum;
 }
 
@@ -59,13 +72,14 @@ Tiers::Part Residence::first(Range range) const {
 }
 
 Range Residence::put(Range range, std::size_t tier) {
-  range = range.first(room_of(tier));
+  range = range.first(unmapped_in(tier));
   if (range.empty()) return range;
   const std::uint32_t memory = reached_[tier].memory;
   world_.mapping->map(range, static_cast<std::uint16_t>(memory));
   world_.fills[memory].used += range.size();
   holdings_[tier].used += range.size();
   if (range.begin < areas_.managed) holdings_[tier].device += range.size();
+  if (range.begin < areas_.pinned) holdings_[tier].movable += range.size();
   return range;
 }
 
@@ -75,22 +89,27 @@ void Residence::lift(Range range) {
     world_.fills[home.memory].used -= run.size();
     holding.used -= run.size();
     if (run.begin < areas_.managed) holding.device -= run.size();
+    if (run.begin < areas_.pinned) holding.movable -= run.size();
   });
   world_.table.unmap(range, [this](Range run, PhysicalAddress first) { world_.mapping->unmapped(run, first); });
 }
 
 void Residence::land(Range range, std::span<const Portion> portions) {
   const auto spill = [&](Range rest) {
+    for (std::size_t tier = 0; tier < tiers_.size() && !rest.empty(); ++tier)
+      rest.begin = put(rest.first(room_of(tier)), tier).end;
+    // Rather than run out of memory, it takes the room that other traces are about to leave.
     for (std::size_t tier = 0; tier < tiers_.size() && !rest.empty(); ++tier) rest.begin = put(rest, tier).end;
   };
   for (const Portion& portion : portions) {
     demand(portion.tier < tiers_.size() && portion.size <= range.size() && portion.size % grain() == 0_B,
            "a portion is whole pages of the landing, in a tier that exists");
     const Range part = range.first(portion.size);
-    spill({put(part, portion.tier).end, part.end});
+    spill({put(part.first(room_of(portion.tier)), portion.tier).end, part.end});
     range.begin = part.end;
   }
   spill(range);
+  hold_room(held_);
 }
 
 void Residence::stripe(Range range, Bytes unit, std::span<const Portion> portions) {
@@ -108,7 +127,7 @@ void Residence::stripe(Range range, Bytes unit, std::span<const Portion> portion
 void Residence::release(Range range) {
   for (const Range piece : spread(range)) {
     lift(piece);
-    hollow_.erase(piece);
+    contents.erase(piece);
   }
   stripes_.erase(range);
 }
@@ -150,43 +169,78 @@ std::size_t Residence::only_tier_of(Range range) const {
 }
 
 void Residence::note(Range range, std::size_t from, std::size_t to, Timing timing) {
-  Bytes bytes = range.size();
-  hollow_.each(range, [&](Range part, auto) { bytes -= part.size(); });
-  if (bytes != 0_B) moves.push_back({range, from, to, static_cast<double>(bytes.count), timing, room_of(0)});
+  if (range.empty()) return;
+  Bytes bytes = contents.data_in(range);
+  // Kernels may write to the old place during an unnoticed move, so that copies all of its range.
+  if (timing == Timing::unnoticed && bytes != 0_B) bytes = range.size();
+  moves.push_back({range, from, to, static_cast<double>(bytes.count), timing, room_of(0)});
+}
+
+void Residence::check_exchange(Range in, std::span<const Range> out) const {
+  demand(in.empty() || only_tier_of(in) != 0, "what comes is not in the nearest tier already");
+  RangeSet victims;
+  Bytes leaving;
+  for (const Range range : out) {
+    demand(range.empty() || only_tier_of(range) == 0, "what leaves is in the nearest tier");
+    demand(!victims.first(range), "what leaves is named once");
+    if (out.size() > 1) victims.assign(range);
+    leaving += range.size();
+  }
+  demand(in.size() <= room_of(0) + leaving, "what comes fits");
+  demand(leaving <= room() - unmapped_in(0) + in.size(), "what leaves fits");
 }
 
 void Residence::exchange(Range in, std::span<const Range> out, Timing timing) {
-  const std::size_t from = in.empty() ? 1 : only_tier_of(in);
-  demand(from != 0, "what comes is not in the nearest tier already");
+  check_exchange(in, out);
+  const std::size_t from = first(in).tier;
   lift(in);
-  for (const Range range : out) {
-    demand(range.empty() || only_tier_of(range) == 0, "what leaves is in the nearest tier");
-    lift(range);
-  }
-  demand(put(in, 0).size() == in.size(), "what comes fits");
-  note(in, from, 0, timing);
+  for (const Range range : out) lift(range);
+  put(in, 0);
   for (Range range : out) {
     // The scraps of a tier come last, as they would break a large page.
     for (const Bytes unit : {world_.table.sizes().back(), grain()}) {
       for (std::size_t tier = 1; tier < tiers_.size() && !range.empty(); ++tier) {
-        const Bytes room = room_of(tier);
+        const Bytes room = unmapped_in(tier);
         const Range fitted = put(room >= range.size() ? range : range.first(round_down(room, unit)), tier);
         note(fitted, 0, tier, timing);
         range.begin = fitted.end;
       }
     }
-    demand(range.empty(), "what leaves fits");
   }
+  note(in, from, 0, timing);
+  hold_room(held_);
 }
 
 void Residence::thrash(double bytes, Timing timing) {
-  demand(bytes >= 0 && timing <= Timing::at_once, "the kernel waits for thrashing");
+  demand(std::isfinite(bytes) && bytes >= 0, "thrashing is a finite amount, and not negative");
+  demand(timing <= Timing::at_once, "the kernel waits for thrashing");
   if (bytes < 1 || tiers_.size() == 1) return;
-  moves.insert(moves.end(), {{{}, 1, 0, std::round(bytes), timing}, {{}, 0, 1, std::round(bytes), timing}});
+  thrash_timing_ = thrashed == 0 ? timing : std::min(thrash_timing_, timing);
+  thrashed += std::round(bytes);
+}
+
+void Residence::route_thrashing(std::span<const double> coming, std::span<const double> leaving) {
+  const auto share = [&](std::span<const double> weights, std::size_t tier) {
+    return std::round(thrashed * (weights[tier] / std::accumulate(weights.begin(), weights.end(), 0.0)));
+  };
+  for (std::size_t tier = 1; tier < tiers_.size(); ++tier) {
+    moves.push_back({{}, tier, 0, share(coming, tier), thrash_timing_});
+    moves.push_back({{}, 0, tier, share(leaving, tier), thrash_timing_});
+  }
+  thrashed = 0;
+}
+
+void Residence::route_thrashing(std::span<const Use> uses) {
+  if (thrashed == 0) return;
+  std::vector<double> traffic(tiers_.size());
+  for (const Use& use : uses)
+    each(use.range, [&](Range part, std::size_t tier) { traffic[tier] += tier == 0 ? 0 : use.bytes_in(part); });
+  if (std::ranges::max(traffic) == 0) traffic[1] = 1;
+  route_thrashing(traffic, traffic);
 }
 
 void Residence::fault(double count, double in_batches) {
-  demand(count >= 0 && in_batches >= 0, "faults are not negative");
+  demand(std::isfinite(count + in_batches) && count >= 0 && in_batches >= 0, "faults are finite, and not negative");
   faults += count;
   batches += in_batches;
 }
@@ -195,6 +249,7 @@ void Residence::account(std::uint64_t event) {
   const double seconds = world_.engine.now() - std::exchange(accounted_time_, world_.engine.now());
   const auto events = static_cast<double>(std::max(event, accounted_event_) - accounted_event_);
   accounted_event_ = std::max(event, accounted_event_);
+  world_.event = std::max(world_.event, event);
   for (Holding& holding : holdings_) {
     holding.byte_seconds += static_cast<double>(holding.used.count) * seconds;
     holding.byte_events += static_cast<double>(holding.used.count) * events;
@@ -203,6 +258,11 @@ void Residence::account(std::uint64_t event) {
 
 void Residence::observe() {
   for (Holding& holding : holdings_) holding.peak = std::max(holding.peak, holding.used);
+  Bytes far;
+  for (const Holding& holding : std::span{holdings_}.subspan(1)) far += holding.movable;
+  const Bytes spilled = far - std::min(far, unmapped_in(0));
+  world_.spilled = world_.spilled - std::exchange(spilled_, spilled) + spilled;
+  peak_spilled_ = std::max(peak_spilled_, spilled);
   world_.observe();
 }
 

@@ -1,8 +1,10 @@
 // Where one trace's backing lies. It carries out what the policies decide, and keeps them within their capacity.
+// A call that breaks a rule changes nothing, so a policy gains nothing by catching the error.
 #pragma once
 
 #include "policies/migration.hpp"
 #include "policies/placement.hpp"
+#include "sim/machine/content_ledger.hpp"
 #include "sim/machine/script.hpp"
 #include "sim/machine/stripes.hpp"
 #include "sim/machine/world.hpp"
@@ -14,7 +16,7 @@ struct Move {
   Range range;  ///< Empty for thrashing.
   std::size_t from = 0;
   std::size_t to = 0;
-  double bytes = 0;  ///< Without those that hold nothing.
+  double bytes = 0;  ///< That must be copied; 0 if the range holds nothing.
   Timing timing{};
   Bytes room;  ///< Of the nearest tier, afterwards.
 };
@@ -23,7 +25,8 @@ class Residence final : public Tiers {
  public:
   struct Holding {
     Bytes used;
-    Bytes device;  ///< Without managed, pinned and host buffers.
+    Bytes device;   ///< Without managed, pinned and host buffers.
+    Bytes movable;  ///< Without pinned and host buffers.
     Bytes peak;
     double byte_seconds = 0;
     double byte_events = 0;
@@ -39,21 +42,26 @@ class Residence final : public Tiers {
   void exchange(Range in, std::span<const Range> out, Timing timing) override;
   void thrash(double bytes, Timing timing) override;
   void fault(double count, double in_batches) override;
-  void discard(Range range) override { hollow_.assign(range); }
+  void discard(Range range) override { contents.discard(range, next_uses); }
 
   [[nodiscard]] std::size_t host() const { return host_; }
   [[nodiscard]] std::size_t tier_count() const { return reached_.size(); }
   [[nodiscard]] const Reach& reach(std::size_t tier) const { return reached_[tier]; }
   [[nodiscard]] std::size_t tier_of(std::size_t memory) const { return tiers_of_[memory]; }
   [[nodiscard]] Bytes room() const;
+  [[nodiscard]] bool is_movable(const Use& use) const { return use.range.begin < areas_.pinned; }
 
   /// Places `range`, which is new and fits. What the portions leave or cannot hold goes to the nearest tier with room.
   void land(Range range, std::span<const Portion> portions);
   /// The portions that `range` landed in take turns.
   void stripe(Range range, Bytes unit, std::span<const Portion> portions);
   void release(Range range);
-  /// These bytes hold data now.
-  void fill(Range range) { hollow_.erase(range); }
+  /// This many bytes have not left the nearest tier yet, so other traces cannot have their room.
+  void hold_room(Bytes leaving);
+  /// Turns `thrashed` into moves from and to the far tiers, in proportion to these weights by tier.
+  void route_thrashing(std::span<const double> coming, std::span<const double> leaving);
+  /// The same, in proportion to the traffic of `uses` to each far tier.
+  void route_thrashing(std::span<const Use> uses);
 
   /// Appends `use` as it lies in backing.
   void spread(const Use& use, std::vector<Use>& uses) const;
@@ -66,19 +74,29 @@ class Residence final : public Tiers {
   /// Call it when a change is complete.
   void observe();
   [[nodiscard]] const std::vector<Holding>& holdings() const { return holdings_; }
+  /// The most movable bytes that lay in far tiers while the nearest had no room for them.
+  [[nodiscard]] Bytes peak_spilled() const { return peak_spilled_; }
+
+  ContentLedger contents;
+  std::span<const Use> next_uses;  ///< Of the kernel that the policy is preparing, if it is.
 
   // What policies have asked for since the caller last emptied these.
   std::vector<Move> moves;
+  double thrashed = 0;
   double faults = 0;
   double batches = 0;
 
  private:
+  /// What the page table has free for this trace.
+  [[nodiscard]] Bytes unmapped_in(std::size_t tier) const;
+  /// That, without the room which other traces hold.
   [[nodiscard]] Bytes room_of(std::size_t tier) const;
   /// Returns the part that fitted.
   Range put(Range range, std::size_t tier);
   void lift(Range range);
   void note(Range range, std::size_t from, std::size_t to, Timing timing);
   std::size_t only_tier_of(Range range) const;
+  void check_exchange(Range in, std::span<const Range> out) const;
 
   World& world_;
   Areas areas_;
@@ -90,7 +108,10 @@ class Residence final : public Tiers {
   std::vector<Holding> holdings_;      // By tier.
   double accounted_time_ = 0;
   std::uint64_t accounted_event_ = 0;
-  RangeSet hollow_;
+  Bytes held_;
+  Bytes spilled_;
+  Bytes peak_spilled_;
+  Timing thrash_timing_ = Timing::at_once;
   RangeMap<std::shared_ptr<const Stripes>> stripes_;
 };
 

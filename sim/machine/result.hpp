@@ -1,6 +1,7 @@
 // The outcome of a machine pass, for one trace or for the whole machine.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,15 +16,30 @@ struct MemoryResult {
   double mean = 0;
   double read = 0;
   double written = 0;
-  double utilisation = 0;    ///< Of its bandwidth, over the run.
-  double fragmentation = 0;  ///< The worst share of its free bytes that lay outside whole large frames.
+  std::optional<double> utilisation;  ///< Of its bandwidth, over the run, if that has a time.
+  double fragmentation = 0;           ///< The worst share of its free bytes that lay outside whole large frames.
 };
 
 struct LinkResult {
   std::string name;
   double forward = 0;  ///< Bytes from the first end that it names to the second.
   double back = 0;
-  double utilisation = 0;  ///< Of the busier direction, over the run.
+  std::optional<double> utilisation;  ///< Of the busier direction, over the run, if that has a time.
+};
+
+/// A run's time, and what follows from it.
+struct Performance {
+  double seconds = 0;
+  double best_seconds = 0;  ///< These two differ from `seconds` if accesses are not known.
+  double worst_seconds = 0;
+  double busy_seconds = 0;    ///< With any kernel or copy under way.
+  double kernel_seconds = 0;  ///< The sum over them.
+  double stall_seconds = 0;   ///< What kernels took beyond their time alone, with all data in the nearest memory.
+  double joules = 0;
+  double cost = 0;  ///< In dollars: the run's share of the price, and its electricity.
+
+  /// Whether unknown accesses leave the time open by more than a hundredth. Only the bounds are then an answer.
+  [[nodiscard]] bool is_open() const { return worst_seconds > 1.01 * best_seconds; }
 };
 
 struct MachineResult {
@@ -32,21 +48,19 @@ struct MachineResult {
   std::string placement;
   std::string mapping;
   std::string migration;
-  double seconds = 0;
-  double best_seconds = 0;  ///< These two differ from it if accesses are not known.
-  double worst_seconds = 0;
-  double busy_seconds = 0;    ///< With any kernel or copy under way.
-  double kernel_seconds = 0;  ///< The sum over them.
-  double stall_seconds = 0;   ///< What kernels took beyond their time alone, with all data in the nearest memory.
+  std::optional<Performance> performance;  ///< A trace without kernels has none.
+  /// The most device and managed memory that lay beyond the nearest memory while that had no room for it.
+  Bytes spilled;
+  /// Where the allocator would run out with the nearest memory alone. For the whole machine, the earliest such event.
+  std::optional<OutOfMemory> nearest_oom;
   double fetched_bytes = 0;
   double evicted_bytes = 0;
   double page_faults = 0;
   double fault_batches = 0;
   std::vector<std::pair<std::string, double>> tlb_misses;  ///< By level.
-  double joules = 0;
-  double cost = 0;   ///< In dollars: the run's share of the price, and its electricity.
-  double price = 0;  ///< Of the whole machine.
+  double price = 0;                                        ///< Of the whole machine.
   std::vector<MemoryResult> memories;
+  std::size_t nearest = 0;  ///< Which of the memories is the processor's nearest. Not set for the whole machine.
   std::vector<LinkResult> links;
 
   [[nodiscard]] double moved_bytes() const { return fetched_bytes + evicted_bytes; }

@@ -24,6 +24,7 @@ class Writer {
     script_.backings.resize(trace.buffers.size());
     script_.steps.reserve(trace.events.size() + trace.live_at_start);
     script_.events = options.events;
+    script_.has_kernels = !trace.kernels.empty();
     // Without kernels nothing runs side by side, and the order of the events is all that there is.
     script_.streams = trace.kernels.empty() ? 1 : std::max<std::size_t>(trace.streams.size(), 1);
     counts_.resize(script_.streams);

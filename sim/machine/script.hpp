@@ -61,6 +61,7 @@ struct Script {
   Areas areas;
   std::size_t streams = 1;
   std::uint64_t events = 0;
+  bool has_kernels = false;  ///< Without any, the trace has no time.
 
   [[nodiscard]] std::span<const Piece> pieces_of(std::uint32_t buffer) const {
     return std::span{pieces}.subspan(backings[buffer].first, backings[buffer].count);

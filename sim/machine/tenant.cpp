@@ -98,24 +98,29 @@ class Tenant::Queue final : private Waiter {
     tenant_.begin_kernel();
     began_ = engine_.now();
     tenant_.keeper_.prepare(step.subject, start_);
-    pagings_.resize(start_.paging.size());
+    pagings_.resize(start_.paging.legs.size());
     paged_ = 0;
     phase_ = Phase::gated;
     Mover& mover = tenant_.keeper_.mover();
-    mover.is_open(start_.gate) ? page() : mover.await(start_.gate, *this);
+    if (mover.is_open(start_.paging.gate)) {
+      page();
+    } else {
+      mover.await(start_.paging.gate, *this);
+    }
     return true;
   }
 
   /// Starts the next legs of paging, or else the kernel.
   void page() {
-    const std::vector<Leg>& legs = start_.paging;
+    const std::vector<Leg>& legs = start_.paging.legs;
+    const std::vector<Mover::Transfer>& transfers = start_.paging.transfers;
     if (paged_ == legs.size()) return run();
     phase_ = Phase::paging;
     do {
       const std::size_t after = legs.size() - paged_;
       Paging& paging = pagings_[paged_];
       paging.queue = this;
-      paging.transfer = after <= start_.transfers.size() ? &start_.transfers[start_.transfers.size() - after] : nullptr;
+      paging.transfer = after <= transfers.size() ? &transfers[transfers.size() - after] : nullptr;
       paging.began = engine_.now();
       engine_.begin(legs[paged_++], paging);
       ++pending_;
@@ -133,7 +138,7 @@ class Tenant::Queue final : private Waiter {
   void run() {
     phase_ = Phase::running;
     ran_ = engine_.now();
-    tenant_.keeper_.mover().close(std::exchange(start_.ticket, 0));
+    tenant_.keeper_.mover().close(std::exchange(start_.paging.ticket, 0));
     Course& course = start_.course;
     if (course.legs.empty() && course.chain.empty()) course.legs.emplace_back();
     pending_ = course.legs.size();
@@ -156,8 +161,7 @@ class Tenant::Queue final : private Waiter {
                                   guest.symbols[guest.trace.kernels[steps_[next_].step->subject].name], began_, ran_,
                                   engine_.now());
     }
-    start_.paging.clear();
-    start_.transfers.clear();
+    tenant_.keeper_.finish(steps_[next_].step->subject, start_);
     start_.course.legs.clear();
     tenant_.end_kernel();
     finish_step();
@@ -247,7 +251,7 @@ void Tenant::begin_kernel() {
 
 void Tenant::end_kernel() {
   if (--running_ == 0) seat_.tally.busy_seconds += engine_.now() - busy_since_;
-  if (++ended_ == guest_.trace.kernels.size()) keeper_.mover().cancel();
+  ++ended_;
   if (progress_ && ended_ % 1024 == 0)
     progress_(static_cast<double>(ended_) / static_cast<double>(guest_.trace.kernels.size()));
 }

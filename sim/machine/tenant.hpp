@@ -18,6 +18,8 @@ class Tenant final : private Waiter {
 
   /// The request that found the memories full. Nothing of the trace begins after it.
   [[nodiscard]] const std::optional<OutOfMemory>& oom() const { return oom_; }
+  /// Once the engine has stopped, it starts the moves that were asked for after the last kernel.
+  void settle() { keeper_.settle(); }
   /// Once the engine has stopped.
   [[nodiscard]] bool has_finished() const { return oom_ || (next_ == guest_.script.steps.size() && outstanding_ == 0); }
 

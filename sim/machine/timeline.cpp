@@ -13,12 +13,17 @@ namespace {
 
 class Chrome final : public Timeline {
  public:
-  Chrome(const Machine& machine, const std::vector<std::string>& traces, Output& output)
-      : machine_{machine}, output_{output} {
+  Chrome(const Machine& machine, std::vector<std::string> traces, Output& output)
+      : machine_{machine}, traces_{std::move(traces)}, output_{output} {}
+
+  void start(TimeUnit unit) override {
+    unit_ = unit;
+    const std::string name =
+        machine_.name + (unit == TimeUnit::events ? " (no time: each microsecond is an event)" : "");
     output_.write(
-        fmt::format("{{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{}", naming("process_name", 1, 0, machine.name)));
-    for (std::size_t trace = 0; trace < traces.size(); ++trace)
-      write(naming("process_name", trace + 2, 0, traces[trace]));
+        fmt::format("{{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{}", naming("process_name", 1, 0, name)));
+    for (std::size_t trace = 0; trace < traces_.size(); ++trace)
+      write(naming("process_name", trace + 2, 0, traces_[trace]));
   }
 
   void kernel(std::size_t trace, std::size_t stream, std::string_view name, double began, double ran,
@@ -37,7 +42,8 @@ class Chrome final : public Timeline {
 
   void occupancy(std::size_t memory, Bytes used, double time) override {
     write(fmt::format(R"({{"ph":"C","name":{},"pid":1,"tid":0,"ts":{:.3f},"args":{{"bytes":{}}}}})",
-                      json::quoted(machine_.memories[memory].name), time * 1e6, used.count));
+                      json::quoted(machine_.memories[memory].name), unit_ == TimeUnit::seconds ? time * 1e6 : time,
+                      used.count));
   }
 
   void finish() override { output_.write("\n]}\n"); }
@@ -62,23 +68,31 @@ class Chrome final : public Timeline {
   }
 
   const Machine& machine_;
+  std::vector<std::string> traces_;
   Output& output_;
+  TimeUnit unit_{};
   std::map<std::pair<std::size_t, std::string>, std::size_t> tracks_;
 };
 
 class OccupancyTable final : public Timeline {
  public:
-  OccupancyTable(const Machine& machine, Output& output) : machine_{machine}, output_{output} {
-    output_.write("seconds,memory,bytes\n");
+  OccupancyTable(const Machine& machine, Output& output) : machine_{machine}, output_{output} {}
+
+  void start(TimeUnit unit) override {
+    unit_ = unit;
+    output_.write(unit == TimeUnit::seconds ? "seconds,memory,bytes\n" : "seconds,memory,bytes,event\n");
   }
 
   void occupancy(std::size_t memory, Bytes used, double time) override {
-    output_.write(fmt::format("{:.9f},{},{}\n", time, csv::escaped(machine_.memories[memory].name), used.count));
+    const std::string cells = fmt::format("{},{}", csv::escaped(machine_.memories[memory].name), used.count);
+    output_.write(unit_ == TimeUnit::seconds ? fmt::format("{:.9f},{}\n", time, cells)
+                                             : fmt::format(",{},{:.0f}\n", cells, time));
   }
 
  private:
   const Machine& machine_;
   Output& output_;
+  TimeUnit unit_{};
 };
 
 }  // namespace

@@ -9,10 +9,15 @@
 
 namespace mapsim {
 
+/// What a timeline's times count. Traces without kernels have no time, only the order of their events.
+enum class TimeUnit : std::uint8_t { seconds, events };
+
 class Timeline {
  public:
   virtual ~Timeline() = default;
 
+  /// Called first.
+  virtual void start(TimeUnit /*unit*/) {}
   /// It waited for its data from `began` to `ran`.
   virtual void kernel(std::size_t /*trace*/, std::size_t /*stream*/, std::string_view /*name*/, double /*began*/,
                       double /*ran*/, double /*ended*/) {}
@@ -26,7 +31,7 @@ class Timeline {
 /// A Chrome trace for Perfetto. Each trace is a process, and the machine one more, with a counter for each memory.
 std::unique_ptr<Timeline> chrome_timeline(const Machine& machine, const std::vector<std::string>& traces,
                                           Output& output);
-/// CSV, with the columns `seconds,memory,bytes`.
+/// CSV, with the columns `seconds,memory,bytes`. If the unit is the event, `seconds` is empty and `event` follows.
 std::unique_ptr<Timeline> occupancy_timeline(const Machine& machine, Output& output);
 
 }  // namespace mapsim

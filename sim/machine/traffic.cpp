@@ -36,11 +36,11 @@ void TrafficModel::walk(const Use& use, const Visit& visit) {
     runs_.back().range.end = part.end;
     const std::size_t tier = seat_.residence.tier_of(home.memory);
     mover_.each_unnoticed(part, [&](Range moving, std::size_t from) {
-      if (part.begin < moving.begin) visit(Range{part.begin, moving.begin}, tier);
-      visit(moving, from);
+      if (part.begin < moving.begin) visit(Range{part.begin, moving.begin}, tier, false);
+      visit(moving, from, true);
       part.begin = moving.end;
     });
-    if (!part.empty()) visit(part, tier);
+    if (!part.empty()) visit(part, tier, false);
   });
 }
 
@@ -79,14 +79,33 @@ double TrafficModel::ideal_of(double read, double written, double chained) const
       flows, chained * std::max(near.latency / static_cast<double>(seat_.processor.line.count), 1 / near.bandwidth));
 }
 
-void TrafficModel::plan_kernel(const KernelDemand& demand, std::span<const Use> uses, bool is_near,
-                               std::uint64_t movable_end, Course& course) {
+/// One kernel's flows advance in step, and end when the busiest link or memory allows. If they competed instead, a
+/// short flow would hold up a long one, and a slower link for the short one would make the kernel faster.
+void TrafficModel::pace(std::span<Leg> legs) const {
+  if (legs.size() < 2) return;
+  std::vector<std::pair<PathId, double>> flows;
+  flows.reserve(legs.size());
+  for (const Leg& leg : legs) flows.emplace_back(leg.path, leg.bytes);
+  const double seconds = seat_.world.fabric.network().least_time(flows);
+  for (Leg& leg : legs) leg.top_rate = leg.bytes / seconds;
+}
+
+void TrafficModel::plan_kernel(const KernelDemand& demand, std::span<const Use> uses, const Passage* passage,
+                               Course& course) {
   std::array<double, 2> translation{};  // For the flows, and for the chain.
   for (const Use& use : uses) {
     const bool is_chained = use.pattern == Pattern::dependent;
-    walk(use, [&](Range part, std::size_t tier) {
-      Way& sum = ways_[is_near && part.begin < movable_end ? 0 : tier][use.writes ? 1 : 0];
-      (is_chained ? sum.chained : sum.bytes) += use.bytes_in(part);
+    const bool may_pass = passage != nullptr && seat_.residence.is_movable(use);
+    const auto add = [&](std::size_t tier, double bytes) {
+      Way& sum = ways_[tier][use.writes ? 1 : 0];
+      (is_chained ? sum.chained : sum.bytes) += bytes;
+    };
+    walk(use, [&](Range part, std::size_t tier, bool is_in_transit) {
+      const double bytes = use.bytes_in(part);
+      const double there =
+          may_pass && tier != 0 && !is_in_transit ? std::min(passage->far_bytes(use, part), bytes) : bytes;
+      add(tier, there);
+      add(0, bytes - there);
     });
     translation[is_chained ? 1 : 0] += translate(use);
   }
@@ -95,6 +114,7 @@ void TrafficModel::plan_kernel(const KernelDemand& demand, std::span<const Use> 
   Network& network = seat_.world.fabric.network();
   std::array<double, 2> totals{};
   double chained = 0;
+  std::size_t near_legs = 0;
   for (auto& both : ways_) {
     for (std::size_t way = 0; way < 2; ++way) {
       Way& sum = both[way];
@@ -109,7 +129,10 @@ void TrafficModel::plan_kernel(const KernelDemand& demand, std::span<const Use> 
       totals[way] += std::exchange(sum.bytes, 0);
       chained += std::exchange(sum.chained, 0);
     }
+    if (&both == &ways_.front()) near_legs = course.legs.size();
   }
+  // The nearest tier's two flows share all of their route, so they lose nothing by competing.
+  pace(std::span{course.legs}.subspan(near_legs));
   if (demand.compute != 0)
     course.legs.push_back(compute_path_ == PathId::none ? Leg{demand.compute} : Leg{0, compute_path_, demand.compute});
   course.ideal = std::max(demand.compute, demand.lead + ideal_of(totals[0], totals[1], chained));
@@ -121,7 +144,8 @@ void TrafficModel::plan_copy(const KernelDemand& demand, std::span<const Use> us
   std::array<double, 2> totals{};
   for (const Use& use : uses) {
     totals[use.writes ? 1 : 0] += use.bytes;
-    walk(use, [&](Range part, std::size_t tier) { ends[use.writes ? 1 : 0].emplace_back(tier, use.bytes_in(part)); });
+    walk(use,
+         [&](Range part, std::size_t tier, bool) { ends[use.writes ? 1 : 0].emplace_back(tier, use.bytes_in(part)); });
   }
   for (std::size_t way = 0; way < 2; ++way)
     ends[way].emplace_back(seat_.residence.host(), std::max(totals[1 - way] - totals[way], 0.0));
@@ -132,11 +156,22 @@ void TrafficModel::plan_copy(const KernelDemand& demand, std::span<const Use> us
     from += (from->second -= bytes) <= 0 ? 1 : 0;
     to += (to->second -= bytes) <= 0 ? 1 : 0;
   }
-  for (const auto& [tiers, bytes] : pairs) {
-    const PathId path = seat_.world.fabric.path(seat_.node_of(tiers.first), seat_.node_of(tiers.second));
+  // The GPU copies its own buffers, so their bytes go through it, also within one tier. The host copies among its own.
+  const bool is_by_gpu = std::ranges::any_of(uses, [&](const Use& use) { return seat_.residence.is_movable(use); });
+  const auto add = [&](NodeId from, NodeId to, double bytes) {
+    const PathId path = seat_.world.fabric.path(from, to);
     seat_.tally.add(path, bytes);
     course.legs.push_back({seat_.processor.copy + seat_.world.fabric.network().latency(path), path, bytes});
+  };
+  for (const auto& [tiers, bytes] : pairs) {
+    if (is_by_gpu && (tiers.first == 0) == (tiers.second == 0)) {
+      add(seat_.node_of(tiers.first), seat_.node, bytes);
+      add(seat_.node, seat_.node_of(tiers.second), bytes);
+    } else {
+      add(seat_.node_of(tiers.first), seat_.node_of(tiers.second), bytes);
+    }
   }
+  pace(course.legs);
   if (demand.compute != 0) course.legs.push_back({demand.compute});
   course.ideal = boundless;  // Moving data is its work, and no stall.
 }

@@ -4,6 +4,7 @@
 #include "models/translation/tlb.hpp"
 #include "sim/machine/demands.hpp"
 #include "sim/machine/mover.hpp"
+#include "sim/machine/passage.hpp"
 
 namespace mapsim {
 
@@ -18,9 +19,8 @@ class TrafficModel {
  public:
   TrafficModel(Seat& seat, const Mover& mover, bool shares_compute);
 
-  /// If `is_near`, uses below `movable_end` are served by the nearest tier, wherever their bytes are by now.
-  void plan_kernel(const KernelDemand& demand, std::span<const Use> uses, bool is_near, std::uint64_t movable_end,
-                   Course& course);
+  /// Each byte is served where it lies, apart from those that the passage, if there is one, brings near.
+  void plan_kernel(const KernelDemand& demand, std::span<const Use> uses, const Passage* passage, Course& course);
   /// An end that is no buffer of the trace is the host's memory.
   void plan_copy(const KernelDemand& demand, std::span<const Use> uses, Course& course);
 
@@ -31,12 +31,13 @@ class TrafficModel {
     double chained = 0;  // Dependent bytes.
   };
 
-  /// Calls `visit(range, tier)` for each stretch, and leaves their page sizes in `runs_`.
+  /// Calls `visit(range, tier, is_in_transit)` for each stretch, and leaves their page sizes in `runs_`.
   template <class Visit>
   void walk(const Use& use, const Visit& visit);
   /// Returns the time of the misses of the use that was walked last.
   double translate(const Use& use);
   void add_stray(double bytes);
+  void pace(std::span<Leg> legs) const;
   [[nodiscard]] double ideal_of(double read, double written, double chained) const;
 
   Seat& seat_;

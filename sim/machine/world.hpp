@@ -15,10 +15,12 @@ struct World {
     Bytes peak;
     double fragmentation = 0;  ///< The worst so far, while at least a hundredth was free.
     std::optional<Bytes> shown;
+    Bytes held;  ///< Free in the page table, but still taken by data on its way out.
   };
 
   /// Throws InputError if the mapping does not suit the page sizes.
-  World(const Machine& on, const std::vector<Bytes>& page_sizes, const Settings& policy, Timeline* watcher);
+  World(const Machine& on, const std::vector<Bytes>& page_sizes, const Settings& policy, Timeline* watcher,
+        TimeUnit unit);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
@@ -35,6 +37,10 @@ struct World {
   Bytes grain;
   std::vector<Fill> fills;  ///< By memory.
   Timeline* timeline;
+  TimeUnit time_unit;       ///< Of the timeline.
+  std::uint64_t event = 0;  ///< The latest that any trace has reached.
+  Bytes spilled;            ///< By all traces together.
+  Bytes peak_spilled;
   std::size_t traces_left = 0;
 };
 

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import html.parser
+import math
 import os
 import pickle
 import re
@@ -284,6 +285,17 @@ class TimelinesTest(MachineTest):
         lines = csv.DictReader((self.folder / "use.csv").read_text().splitlines())
         for (seconds, memory), size in {(line["seconds"], line["memory"]): line["bytes"] for line in lines}.items():
             self.assertEqual(use[f"{memory}_bytes"][use["seconds"] <= float(seconds) + 1e-9][-1], int(size))
+
+    def test_without_kernels_there_is_no_time(self) -> None:
+        trace, machine = (
+            self.trace(row("alloc", "a", 3 * GIB), row("alloc", "b", 3 * GIB)),
+            self.write("m.toml", TWO_TIERS),
+        )
+        result = mapsim.replay(trace, machine=machine)
+        self.assertEqual((result["seconds"], result["cost"], result["spilled_bytes"]), (None, None, 2 * GIB))
+        use = mapsim.occupancy(trace, machine=machine)
+        self.assertEqual((list(use["event"]), list(use["host_bytes"])), ([0, 1], [0, 2 * GIB]))
+        self.assertTrue(all(map(math.isnan, use["seconds"])))
 
 
 class ReportTest(MachineTest):

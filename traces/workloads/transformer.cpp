@@ -66,6 +66,7 @@ class Transformer final : public Workload {
     if (settings_[min_sequence] > settings_[sequence]) fail("min_sequence is above sequence; lower it");
     Program::expect(real(settings_, steps) * real(settings_, layers) * 300);
     program.use_roofline(roofline_of(settings_, narrow_ == 2));
+    if (stage_ != 0 && settings_[ranks] > 1) program.set_rank(0);
     program_ = &program;
     tape_ = std::make_unique<Tape>(program);
     make_model();

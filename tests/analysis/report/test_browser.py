@@ -164,6 +164,14 @@ class BrowserTest(CommandTest):
         self.assertEqual(re.findall(r"Occupancy of (\w+)", self.browser.text("#machine")), ["hbm", "pool", "hbm1"])
         self.assert_quiet()
 
+    def test_a_trace_without_kernels_shows_occupancy_and_no_time(self) -> None:
+        self.open(DEMO, "--machine", "h100", "--set", "memory.hbm.capacity=4GiB")
+        text = self.browser.text("#machine")
+        self.assertEqual(re.findall(r"Occupancy of (\w+)", text), ["hbm", "host"])
+        self.assertIn("spilled", text)
+        self.assertNotRegex(text, "time|energy|cost|busy|NaN|null")
+        self.assert_quiet()
+
     def test_traces_with_next_to_nothing(self) -> None:
         no_history = self.write("s.pickle", snapshots.snapshot([snapshots.segment(0, 4 * MIB, -16 * MIB)], []))
         cases: list[tuple[Path, tuple[str, ...]]] = [

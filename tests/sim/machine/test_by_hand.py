@@ -40,6 +40,12 @@ class TimeTest(MachineTest):
         self.close(result["stall_seconds"], 0.2 - 0.06)
         self.assertEqual([memory["peak"] for memory in result["memories"].values()], [4 * GIB, 2 * GIB])
 
+    def test_a_short_flow_of_a_kernel_does_not_hold_up_its_long_one(self) -> None:
+        # The host's memory gives 12 GiB/s, of which the link lets the reads take 10. Even shares would take 0.87 s.
+        buffers = (row("alloc", "a", "8 GiB", kind="pinned"), row("alloc", "b", "1 GiB", kind="pinned"))
+        trace = self.trace(*buffers, *kernel("a", writes=("b",)))
+        self.close(self.on(TWO_TIERS, trace, "--set", "memory.host.bandwidth=12GiB/s")["seconds"], 0.8)
+
     def test_twice_the_bandwidth_halves_only_the_kernel_that_memory_binds(self) -> None:
         source = self.write("source.toml", ONE_TIER)
         fast = ("--set", "link.gpu-hbm.bandwidth=200GiB/s")

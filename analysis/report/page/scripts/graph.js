@@ -41,7 +41,8 @@ function graphEdge(edge, use, places) {
   const end = isArc ? start : x1 - NODE.width / 2;
   const bend = isArc ? start + Math.min(20 + Math.abs(y1 - y0) / 8, 70) : (start + end) / 2;
   const d = `M${start} ${y0}C${bend} ${y0} ${bend} ${y1} ${end} ${y1}`;
-  const title = svg("title", {}, `${edge.name}: ${formatShare(use.utilisation)} busy, ${formatSize(use.bytes)}`);
+  const load = use.utilisation === null ? "" : `: ${formatShare(use.utilisation)} busy, ${formatSize(use.bytes)}`;
+  const title = svg("title", {}, edge.name + load);
   const line = svg(
     "path",
     { d, class: use.bytes ? "used" : undefined, "stroke-width": 1.5 + 8 * use.utilisation },
@@ -51,6 +52,7 @@ function graphEdge(edge, use, places) {
   const rate = edge.bandwidth !== null && y0 === y1 && label(formatRate(edge.bandwidth), 20, "detail");
   const busy =
     edge.bandwidth !== null &&
+    use.utilisation !== null &&
     (use.bytes > 0 || y0 === y1) &&
     label(`${formatShare(use.utilisation)} busy`, y0 === y1 ? -11 : 4, "");
   return [line, !isArc && [busy, rate]];

@@ -3,14 +3,14 @@
 
 const MOST_OCCUPANCY_PLOTS = 12;
 
-function occupancyPlot({ name, capacity, peak, nanoseconds, used }, axis) {
-  const times = nanoseconds.map((time) => time / 1e9);
+function occupancyPlot({ name, capacity, peak, nanoseconds, events, used }, axis) {
+  const times = events ?? nanoseconds.map((time) => time / 1e9);
   const showsCapacity = capacity < 3 * peak;
   const usedAt = (i) => (i < 0 ? 0 : used[i]);
   // The line begins at zero, before the first sample.
   const from = Float64Array.from([-1, ...times]);
   const plot = new Plot({
-    label: `Bytes in ${name} over time`,
+    label: `Bytes in ${name} over ${events ? "the events" : "time"}`,
     height: 160,
     x: axis,
     y: sizeAxis(showsCapacity ? capacity : peak),
@@ -22,7 +22,7 @@ function occupancyPlot({ name, capacity, peak, nanoseconds, used }, axis) {
     },
     probe: (x) => ({
       content: [
-        el("strong", {}, `At ${formatSeconds(x)}`),
+        el("strong", {}, events ? `At event ${formatCount(Math.floor(x))}` : `At ${formatSeconds(x)}`),
         pairs("facts", [[name, formatSize(usedAt(lastAtMost(times, x)))]]),
       ],
     }),
@@ -36,6 +36,8 @@ function machineSection(machine) {
     .map((node, i) => ({ ...node, ...machine.memories[node.name], ...machine.occupancy[i] }));
   const links = machine.edges.map((edge) => ({ ...edge, ...machine.links[edge.name] }));
   const size = (title, key) => ({ title, kind: "number", cell: (row) => formatSize(row[key]) });
+  // A trace without kernels has no time and no traffic, only occupancy.
+  const isTimed = machine.seconds !== null;
   const use = [
     {
       title: "bandwidth",
@@ -46,9 +48,9 @@ function machineSection(machine) {
     { title: "", kind: "wide", cell: (row) => meter(row.utilisation) },
   ];
   const named = (title) => ({ title, cell: (row) => row.name });
-  const axis = new Axis(0, machine.seconds, "seconds");
-  const used = memories.filter(({ peak }) => peak > 0 && machine.seconds > 0);
-  const { best_seconds: best, worst_seconds: worst } = machine;
+  const axis = isTimed ? new Axis(0, machine.seconds, "seconds") : new Axis(0, machine.events, "count", 1);
+  const used = memories.filter(({ peak }) => peak > 0 && axis.high > 0);
+  const { best_seconds: best, worst_seconds: worst, is_time_open: isOpen } = machine;
   return section(
     "machine",
     `On ${machine.machine}`,
@@ -59,10 +61,11 @@ function machineSection(machine) {
       machine.traces > 1 && ` ${counted(machine.traces, "trace")} share it.`,
     ),
     pairs("tiles", [
-      machine.kernel_seconds > 0 && ["time", formatSeconds(machine.seconds)],
-      best !== worst && ["at best and at worst", `${formatSeconds(best)} to ${formatSeconds(worst)}`],
-      machine.kernel_seconds > 0 && ["stalled", formatSeconds(machine.stall_seconds)],
-      ["migrated", formatSize(machine.moved_bytes)],
+      isOpen && ["time", `${formatSeconds(best)} to ${formatSeconds(worst)}`],
+      isTimed && [isOpen ? "estimate" : "time", formatSeconds(machine.seconds)],
+      isTimed && ["stalled", formatSeconds(machine.stall_seconds)],
+      (!isTimed || machine.spilled_bytes > 0) && ["spilled", formatSize(machine.spilled_bytes)],
+      isTimed && ["migrated", formatSize(machine.moved_bytes)],
       machine.page_faults > 0 && ["page faults", formatCount(machine.page_faults)],
       machine.joules > 0 && ["energy", formatJoules(machine.joules)],
       machine.cost > 0 && ["cost", formatDollars(machine.cost)],
@@ -80,13 +83,11 @@ function machineSection(machine) {
       [
         named("memory"),
         ...["capacity", "peak", "mean"].map((key) => size(key, key)),
-        size("read", "read_bytes"),
-        size("written", "written_bytes"),
-        ...use,
+        ...(isTimed ? [size("read", "read_bytes"), size("written", "written_bytes"), ...use] : []),
       ],
       memories,
     ),
-    el("h3", {}, "Links"),
-    table([named("link"), size("forward", "forward_bytes"), size("back", "back_bytes"), ...use], links),
+    isTimed && el("h3", {}, "Links"),
+    isTimed && table([named("link"), size("forward", "forward_bytes"), size("back", "back_bytes"), ...use], links),
   );
 }

@@ -1,0 +1,166 @@
+#include "sim/machine/passage.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace mapsim {
+namespace {
+
+/// Random touches may all miss the blocks that a policy samples, but so many do with a chance of about e^-64.
+constexpr double certain_touches = 64;
+
+double length_of(Range range) { return static_cast<double>(range.size().count); }
+
+/// Calls `visit(range, repeats)` for each stretch of `part` in which traffic is about even. `repeats` is the traffic
+/// for each byte beyond what one passage serves. A dependent touch cannot wait for its byte to pass, so all count.
+template <class Visit>
+void each_repeated(const Use& use, Range part, const Visit& visit) {
+  const Use own = use.of(part);
+  for (const Range whole_band : own.bands(4_KiB)) {
+    const Range band = whole_band.within(part);
+    if (band.empty()) continue;
+    const double repeats = own.bytes_in(band) / length_of(band) - (use.pattern == Pattern::dependent ? 0 : 1);
+    if (repeats > 1e-12) visit(band, repeats);
+  }
+}
+
+double repeated_bytes(const Use& use, Range part) {
+  double sum = 0;
+  each_repeated(use, part, [&](Range band, double repeats) { sum += length_of(band) * repeats; });
+  return sum;
+}
+
+}  // namespace
+
+Passage::Passage(Residence& residence, const Launch& launch, std::size_t first_move) : residence_{residence} {
+  for (const Move& move : std::span{residence.moves}.subspan(first_move)) {
+    if (move.from == 0) departures_.assign(move.range, move.timing);
+  }
+  verify(launch);
+  write_back(launch.uses);
+  double repeated = 0;
+  for (const Use& use : launch.uses)
+    each_far(use.range,
+             [&](const FarPart& part) { repeated += part.has_passed ? repeated_bytes(use, part.range) : 0; });
+  if (repeated != 0) missed_share_ = std::min(repeats_that_miss(launch.uses) / repeated, 1.0);
+  if (residence.thrashed != 0) cover_misses(launch.uses);
+}
+
+template <class Visit>
+void Passage::each_far(Range range, const Visit& visit) const {
+  residence_.each(range, [&](Range rest, std::size_t tier) {
+    if (tier == 0) return;
+    departures_.each(rest, [&](Range passed, Timing) {
+      if (rest.begin < passed.begin) visit(FarPart{{rest.begin, passed.begin}, tier, false});
+      visit(FarPart{passed, tier, true});
+      rest.begin = passed.end;
+    });
+    if (!rest.empty()) visit(FarPart{rest, tier, false});
+  });
+}
+
+/// A scan touches all of its range. Which bytes random touches hit is not known, only that they hit some.
+void Passage::verify(const Launch& launch) const {
+  RangeSet counted;
+  double absent = 0;
+  const auto count = [&](const Use& use, Range range) {
+    for (Range gap; !(gap = counted.first_gap(range)).empty(); range.begin = gap.end) {
+      counted.assign(gap);
+      absent += std::min(length_of(gap), use.bytes_in(gap));
+    }
+  };
+  bool misses_all = false;
+  for (const Use& use : launch.uses) {
+    Bytes never_near;
+    each_far(use.range, [&](const FarPart& part) {
+      if (part.has_passed) return;
+      never_near += part.range.size();
+      if (use.pattern == Pattern::stream) count(use, part.range);
+    });
+    const double touches = use.bytes / static_cast<double>(residence_.line().count);
+    if (never_near == use.range.size() && touches >= certain_touches && residence_.thrashed == 0) {
+      misses_all = true;
+      count(use, use.range);
+    }
+  }
+  if (!misses_all && absent <= residence_.thrashed * (1 + 1e-9) + 0.5) return;
+  throw NotResidentError{fmt::format(
+      "a policy broke a rule of the memories: `before` returns true for kernel {}, but {} that it touches never come "
+      "to the nearest tier; bring them with `exchange`, or return false",
+      launch.number, format_size({static_cast<std::uint64_t>(absent - residence_.thrashed + 0.5)}))};
+}
+
+/// Bytes that held nothing left for free. But the kernel writes them as they pass, so they have to be copied after all.
+void Passage::write_back(std::span<const Use> uses) {
+  for (const Use& use : uses) {
+    if (!use.writes) continue;
+    each_far(use.range, [&](const FarPart& part) {
+      if (!part.has_passed) return;
+      const Bytes unpaid = part.range.size() - residence_.contents.data_in(part.range);
+      if (unpaid == 0_B) return;
+      const Timing timing = std::min(departures_.first(part.range).value, Timing::at_once);
+      residence_.moves.push_back({part.range, 0, part.tier, static_cast<double>(unpaid.count), timing});
+      residence_.contents.fill(part.range);
+    });
+  }
+}
+
+/// At best, the nearest tier keeps the bytes that are touched most often, and the rest take turns.
+double Passage::repeats_that_miss(std::span<const Use> uses) const {
+  std::vector<std::pair<double, Range>> stretches;
+  for (const Use& use : uses) {
+    const auto add = [&](Range part) {
+      each_repeated(use, part, [&](Range band, double repeats) { stretches.emplace_back(repeats, band); });
+    };
+    residence_.each(use.range, [&](Range part, std::size_t tier) {
+      if (tier == 0) add(part);
+    });
+    each_far(use.range, [&](const FarPart& part) {
+      if (part.has_passed) add(part.range);
+    });
+  }
+  std::ranges::sort(stretches, std::greater<>{});
+  Bytes room = residence_.all().front().capacity;
+  RangeSet kept;
+  double missed = 0;
+  for (auto [repeats, range] : stretches) {
+    for (Range gap; !(gap = kept.first_gap(range)).empty(); range.begin = gap.end) {
+      const Range fitting = gap.first(room);
+      kept.assign(fitting);
+      room -= fitting.size();
+      missed += (length_of(gap) - length_of(fitting)) * repeats;
+    }
+  }
+  return missed;
+}
+
+double Passage::misses_in(const Use& use, const FarPart& part) const {
+  if (!part.has_passed) return use.bytes_in(part.range);
+  return missed_share_ == 0 ? 0 : repeated_bytes(use, part.range) * missed_share_;
+}
+
+/// Thrashing brings what reads miss, and takes away what writes miss. It cannot hide the latency of a dependent touch.
+void Passage::cover_misses(std::span<const Use> uses) {
+  std::array<std::vector<double>, 2> misses;  // Of reads and of writes, by tier.
+  misses.fill(std::vector<double>(residence_.tier_count()));
+  for (const Use& use : uses) {
+    if (use.pattern == Pattern::dependent) continue;
+    each_far(use.range, [&](const FarPart& part) { misses[use.writes ? 1 : 0][part.tier] += misses_in(use, part); });
+  }
+  std::array<double, 2> totals{};
+  for (std::size_t way = 0; way < 2; ++way) {
+    totals[way] = std::accumulate(misses[way].begin(), misses[way].end(), 0.0);
+    covered_shares_[way] = totals[way] <= residence_.thrashed + 0.5 ? 1 : residence_.thrashed / totals[way];
+  }
+  if (totals[0] + totals[1] != 0)
+    residence_.route_thrashing(misses[totals[0] != 0 ? 0 : 1], misses[totals[1] != 0 ? 1 : 0]);
+}
+
+double Passage::far_bytes(const Use& use, Range part) const {
+  double missed = 0;
+  each_far(part, [&](const FarPart& far) { missed += misses_in(use, far); });
+  return use.pattern == Pattern::dependent ? missed : missed * (1 - covered_shares_[use.writes ? 1 : 0]);
+}
+
+}  // namespace mapsim

@@ -1,0 +1,41 @@
+// One trace's place on a machine, and its running totals.
+#pragma once
+
+#include "sim/machine/residence.hpp"
+
+namespace mapsim {
+
+/// What one trace has done so far.
+struct Tally {
+  std::vector<double> path_bytes;
+  std::vector<double> tlb_misses;  ///< By level.
+  double moved_in = 0;
+  double moved_out = 0;
+  double faults = 0;
+  double batches = 0;
+  double kernel_seconds = 0;
+  double stall_seconds = 0;
+  double busy_seconds = 0;  ///< With any kernel under way.
+  double ended = 0;
+
+  void add(PathId path, double bytes) {
+    if (index_of(path) >= path_bytes.size()) path_bytes.resize(index_of(path) + 1);
+    path_bytes[index_of(path)] += bytes;
+  }
+};
+
+/// A trace's place on the machine.
+struct Seat {
+  World& world;
+  std::size_t index;
+  NodeId node;
+  const Processor& processor;
+  Residence residence;
+  Tally tally;
+
+  [[nodiscard]] NodeId node_of(std::size_t tier) const {
+    return world.machine.node_of_memory(residence.reach(tier).memory);
+  }
+};
+
+}  // namespace mapsim

@@ -1,0 +1,139 @@
+"""What a migration may ask for, and what the simulator charges for it, worked out by hand."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from tests.python.package import mapsim
+from tests.support.machines import GIB, TWO_TIERS, MachineTest, kernel, machine, row
+
+Step = Callable[[Any, list[mapsim.Range]], bool | None]
+# `a` fills HBM, and `b` lies in the host's memory. Either takes 0.4 s over the link, and 0.04 s from HBM.
+A_AND_B = (row("alloc", "a", 4 * GIB), row("alloc", "b", 4 * GIB))
+
+
+def scripted(**steps: Step) -> type[mapsim.Migration]:
+    """A step such as `before_0` gets the tiers, and the ranges that have landed."""
+
+    class Scripted(mapsim.Migration):
+        def __init__(self, tiers: mapsim.Tiers) -> None:
+            super().__init__(tiers)
+            self.ranges: list[mapsim.Range] = []
+
+        def take(self, name: str) -> bool | None:
+            return steps[name](self.tiers, self.ranges) if name in steps else None
+
+        def landed(self, range: mapsim.Range, tier: int) -> None:
+            self.ranges.append(range)
+            self.take("landed")
+
+        def before(self, launch: mapsim.Launch) -> bool | None:
+            return self.take(f"before_{launch.number}")
+
+        def beside(self, launch: mapsim.Launch) -> None:
+            self.take(f"beside_{launch.number}")
+
+    return Scripted
+
+
+def swap(timing: str, back: bool = False, claim: bool = False) -> Step:
+    def step(tiers: Any, ranges: list[mapsim.Range]) -> bool:
+        coming, leaving = ranges[:2] if back else ranges[1::-1]
+        tiers.exchange(coming, [leaving], timing)
+        return claim
+
+    return step
+
+
+class PhysicsTest(MachineTest):
+    def run_with(self, *rows: str, tiers: str = TWO_TIERS, **steps: Step) -> Any:
+        return mapsim.replay(self.trace(*rows), machine=self.write("machine.toml", tiers), migration=scripted(**steps))
+
+    def takes(self, result: Any, seconds: float) -> None:
+        """Queued moves go in 256 pieces, and one that comes follows one that leaves."""
+        self.close(result["seconds"], seconds, within=0.01)
+
+    def test_a_kernel_waits_for_what_is_fetched_ahead_just_before_it(self) -> None:
+        self.takes(self.run_with(*A_AND_B, *kernel("b"), before_0=swap("ahead", claim=True)), 0.4 + 0.04)
+
+    def test_an_unnoticed_move_leaves_the_data_far_for_now(self) -> None:
+        result = self.run_with(*A_AND_B, *kernel("b"), before_0=swap("unnoticed", claim=True))
+        self.assertEqual(result["links"]["gpu-host"]["back_bytes"], 8 * GIB)
+
+    def test_data_that_has_not_come_cannot_be_read_on_its_way_out(self) -> None:
+        rows = (*A_AND_B, *kernel(), *kernel(), *kernel("b"))
+        result = self.run_with(*rows, beside_0=swap("unnoticed"), beside_1=swap("unnoticed", back=True))
+        self.takes(result, 0.4 + 0.4 + 0.4)
+
+    def test_data_leaves_only_after_the_kernel_that_uses_it(self) -> None:
+        self.takes(self.run_with(*A_AND_B, *kernel("a", seconds=1), beside_0=swap("ahead")), 1 + 0.4)
+
+    def test_room_is_free_only_once_its_victims_have_left(self) -> None:
+        def evict(tiers: Any, ranges: list[mapsim.Range]) -> None:
+            tiers.exchange((0, 0), ranges[:1], "unnoticed")
+
+        rows = (A_AND_B[0], *kernel(), A_AND_B[1], *kernel(writes=("b",), seconds=1))
+        self.takes(self.run_with(*rows, beside_0=evict), 0.4 + 1)
+
+        # Another trace does not get that room either.
+        first = self.trace(A_AND_B[0], *kernel(seconds=1), name="first.csv")
+        second = self.trace(*kernel(seconds=0.01), A_AND_B[1], *kernel(writes=("b",)), name="second.csv")
+        policy = scripted(beside_0=lambda tiers, ranges: evict(tiers, ranges) if ranges else None)
+        ranks = mapsim.replay(f"{first}+{second}", machine=self.folder / "machine.toml", migration=policy)["ranks"]
+        self.close(ranks[1]["memories"]["hbm"]["peak"], 0.02 * 10 * GIB, within=0.1)
+
+    def test_moves_after_the_last_kernel_are_paid(self) -> None:
+        def evict(tiers: Any, ranges: list[mapsim.Range]) -> None:
+            tiers.exchange((0, 0), ranges[:1])
+
+        self.takes(self.run_with(*kernel(seconds=1), A_AND_B[0], landed=evict), 1 + 0.4)
+
+    def test_a_managed_buffer_cannot_slip_in_as_it_lands(self) -> None:
+        rows = (row("alloc", "a", 4 * GIB, kind="managed"), *kernel("a"))
+        self.takes(self.run_with(*rows, landed=lambda tiers, ranges: tiers.exchange(ranges[0])), 0.4 + 0.04)
+
+    def test_thrashing_may_stand_for_the_moves_if_it_is_enough(self) -> None:
+        def thrash(size: int) -> Step:
+            return lambda tiers, _: tiers.thrash(size, "at_once") or True
+
+        self.takes(self.run_with(*A_AND_B, *kernel("b"), before_0=thrash(4 * GIB)), 0.4 + 0.04)
+        with self.assertRaisesRegex(mapsim.ContractError, "1.00 GiB that it touches never come"):
+            self.run_with(*A_AND_B, *kernel("b"), before_0=thrash(3 * GIB))
+
+    def test_one_passage_does_not_serve_ten_scans(self) -> None:
+        rows = (*A_AND_B, *kernel(), *(row("read", name, touched=40 * GIB) for name in "ab"))
+        result = self.run_with(*rows, before_0=swap("at_once", claim=True))
+        self.assertEqual(result["links"]["gpu-host"]["back_bytes"], 40 * GIB)
+
+    def test_thrashing_does_not_hide_the_latency_of_a_pointer_chase(self) -> None:
+        slow = machine(("hbm", "4 GiB", "100 GiB/s"), ("host", "16 GiB", "10 GiB/s")) + 'latency = "1 ms"\n'
+        rows = (*A_AND_B, *kernel(), row("read", "b", pattern="dependent", touched=128_000))
+        result = self.run_with(*rows, tiers=slow, before_0=lambda tiers, _: tiers.thrash(128_000) or True)
+        self.takes(result, 1000 * 1e-3)
+
+    def test_only_what_the_kernel_overwrites_may_be_discarded_while_live(self) -> None:
+        def discard_and_swap(tiers: Any, ranges: list[mapsim.Range]) -> bool | None:
+            tiers.discard(ranges[1])
+            return swap("at_once", claim=True)(tiers, ranges)
+
+        result = self.run_with(*A_AND_B, *kernel("b"), *kernel(writes=("b",)), before_1=discard_and_swap)
+        self.assertEqual((result["fetched_bytes"], result["evicted_bytes"]), (0, 4 * GIB))
+        for accesses in (
+            [row("read", "b"), row("write", "b")],
+            [row("write", "b", 3 * GIB)],
+            [row("write", "b", pattern="random")],
+            [],
+        ):
+            with self.subTest(accesses), self.assertRaisesRegex(mapsim.ContractError, "of live data"):
+                self.run_with(*A_AND_B, *kernel("b"), *kernel(), *accesses, before_1=discard_and_swap)
+
+    def test_a_refused_call_changes_nothing(self) -> None:
+        def try_to_lose(tiers: Any, ranges: list[mapsim.Range]) -> None:
+            for outgoing in ([], [ranges[0], ranges[0]], [ranges[1]]):
+                with contextlib.suppress(mapsim.ContractError):
+                    tiers.exchange(ranges[1], outgoing)
+            with contextlib.suppress(mapsim.ContractError):
+                tiers.discard(ranges[1])
+
+        result = self.run_with(*A_AND_B, *kernel("b"), before_0=try_to_lose)
+        self.assertEqual((result["moved_bytes"], result["links"]["gpu-host"]["back_bytes"]), (0, 4 * GIB))
