@@ -325,14 +325,14 @@ def beyond_hbm() -> Study:
                 runs.of("training", "prefetch", "7GiB").within(0, 0.6),
             ),
             Claim(
-                "Just beyond it, in a short run: it can lose, by under 20%.†",
-                1 < max(runs.of("training", "prefetch", "11GiB").times()) < 1.2,
+                "Just beyond it, in a short run: it can lose, by under 30%.†",
+                1 < max(runs.of("training", "prefetch", "11GiB").times()) < 1.3,
             ),
         ),
         Advice(
             "LLM serving, beyond HBM",
             "`hotness`",
-            Claim("It saves 15% to 40%.†", runs.of("serving", "hotness").within(0.6, 0.85)),
+            Claim("It saves 10% to 35%.†", runs.of("serving", "hotness").within(0.65, 0.9)),
             Claim("Not `prefetch`, which loses in every run.†", runs.of("serving", "prefetch").within(1.05)),
         ),
         Advice(

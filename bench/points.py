@@ -16,6 +16,7 @@ from tests.support.machines import GIB, HEADER, kernel, row
 
 FITTED = {1, 3, 18}
 PAGING = {3, 4, 5, 6, 7, 8}
+ON_A_CPU = {18, 19, 20, 21}
 
 
 class Point(NamedTuple):
@@ -23,6 +24,7 @@ class Point(NamedTuple):
     what: str
     measured: float
     predicted: float
+    reads_the_host: bool = False  # A kernel does, over PCIe.
 
     @property
     def error(self) -> float:
@@ -144,8 +146,11 @@ def zero_copy() -> Iterator[Point]:
             f"A100 reads {gib} GiB of the host, GB/s",
             measured,
             rate(gib * GIB, run("a100", [scan(gib * GIB, "pinned")])),
+            reads_the_host=True,
         )
-    yield Point(10, "H100 reads the host, GB/s", 35.2, rate(GIB, run("h100", [scan(GIB, "pinned")])))
+    yield Point(
+        10, "H100 reads the host, GB/s", 35.2, rate(GIB, run("h100", [scan(GIB, "pinned")])), reads_the_host=True
+    )
     writing = [row("alloc", "a", GIB, kind="pinned"), *kernel(writes=("a",))]
     yield Point(10, "H100 writes the host, GB/s", 52.8, rate(GIB, run("h100", [writing])))
     for kind, where, measured in (("device", "HBM", 2008), ("pinned", "LPDDR", (328 + 339) / 2)):
@@ -245,22 +250,22 @@ def points() -> list[Point]:
     return [point for part in parts for point in part()]
 
 
-def medians(found: list[Point], numbers: set[int]) -> tuple[float, float]:
-    """Of the size of the error: over all measurements, and over the points, each by its own median."""
-    errors = [[abs(point.error) for point in found if point.number == number] for number in numbers]
-    return statistics.median(error for own in errors for error in own), statistics.median(
-        map(statistics.median, errors)
-    )
+def group_of(point: Point) -> str:
+    if point.number in FITTED:
+        return "fitted"
+    if point.number in PAGING:
+        return "a GPU's paging"
+    if point.number in ON_A_CPU:
+        return "a CPU's memory, and CXL"
+    return "a GPU's reads of the host over PCIe" if point.reads_the_host else "a GPU's other traffic"
 
 
-def groups(found: list[Point]) -> dict[str, set[int]]:
-    free = {point.number for point in found} - FITTED
-    return {
-        "not fitted": free,
-        "of those, without paging": free - PAGING,
-        "of those, paging": free & PAGING,
-        "fitted": FITTED,
-    }
+def errors_by_group(found: list[Point]) -> dict[str, list[float]]:
+    """The size of each measurement's error. A median over all would hide the groups that tiering rests on."""
+    groups: dict[str, list[float]] = {}
+    for point in sorted(found, key=lambda point: point.number in FITTED):
+        groups.setdefault(group_of(point), []).append(abs(point.error))
+    return groups
 
 
 def report(found: list[Point]) -> str:
@@ -270,10 +275,9 @@ def report(found: list[Point]) -> str:
         lines.append(
             f"{point.number:<6}{point.what:50}{point.measured:9.4g}{point.predicted:11.4g}{point.error:+8.0%}{mark}"
         )
-    lines += ["", f"{'median error':28}{'points':>7}{'by measurement':>16}{'by point':>10}"]
-    for name, numbers in groups(found).items():
-        by_measurement, by_point = medians(found, numbers)
-        lines.append(f"{name:28}{len(numbers):7}{by_measurement:16.1%}{by_point:10.1%}")
+    lines += ["", f"{'size of the error':38}{'rows':>5}{'least':>8}{'median':>8}{'most':>8}"]
+    for name, errors in errors_by_group(found).items():
+        lines.append(f"{name:38}{len(errors):5}{min(errors):8.0%}{statistics.median(errors):8.0%}{max(errors):8.0%}")
     return "\n".join(lines)
 
 

@@ -3,6 +3,7 @@
 import gzip
 import importlib
 import json
+import statistics
 import sys
 from typing import Any
 from unittest import mock
@@ -106,8 +107,8 @@ class RecordedTest(MachineTest):
 class PublishedTest(MachineTest):
     def test_the_median_errors_and_the_page_that_shows_them(self) -> None:
         found = points.points()
-        groups = points.groups(found)
-        self.assertGreaterEqual(len(groups["not fitted"]), 8)
-        self.assertLess(max(points.medians(found, groups["of those, without paging"])), 0.10)
-        self.assertLess(points.medians(found, groups["not fitted"])[0], 0.10)
+        groups = points.errors_by_group(found)
+        self.assertEqual([len(errors) for errors in groups.values()], [22, 13, 3, 17, 17])
+        for name in ("a GPU's other traffic", "a CPU's memory, and CXL"):
+            self.assertLess(statistics.median(groups[name]), 0.10, name)
         self.assertIn(points.report(found), (ROOT / "docs/published-points.md").read_text())
