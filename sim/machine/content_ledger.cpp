@@ -26,6 +26,7 @@ std::vector<Range> ContentLedger::vacate(Range range) {
       buffers_.assign(part.range, part.value - 1);
     } else {
       buffers_.erase(part.range);
+      live_data_.erase(part.range);
       unused.push_back(part.range);
     }
   }
@@ -33,17 +34,20 @@ std::vector<Range> ContentLedger::vacate(Range range) {
 }
 
 void ContentLedger::fill(Range range) {
-  if (!data_.first_gap(range).empty()) data_.assign(range);
+  if (live_data_.first_gap(range).empty()) return;
+  data_.assign(range);
+  live_data_.assign(range);
 }
 
 void ContentLedger::erase(Range range) {
   data_.erase(range);
+  live_data_.erase(range);
   buffers_.erase(range);
 }
 
 void ContentLedger::discard(Range range, std::span<const Use> next_uses) {
   RangeSet needed;
-  buffers_.each(range, [&](Range live, auto) { data_.each(live, [&](Range part, auto) { needed.assign(part); }); });
+  live_data_.each(range, [&](Range part, auto) { needed.assign(part); });
   if (!needed.empty()) {
     RangeSet overwritten;
     for (const Use& use : next_uses) {
@@ -63,6 +67,7 @@ void ContentLedger::discard(Range range, std::span<const Use> next_uses) {
         format_size(lost))};
   }
   data_.erase(range);
+  live_data_.erase(range);
 }
 
 Bytes ContentLedger::data_in(Range range) const {

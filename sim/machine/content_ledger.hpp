@@ -30,6 +30,7 @@ class ContentLedger {
 
  private:
   RangeSet data_;
+  RangeSet live_data_;               // The rest of `data_` is stale, also if a new buffer has landed on it.
   RangeMap<std::uint32_t> buffers_;  // How many live buffers lie on each byte.
 };
 

@@ -127,6 +127,16 @@ class PhysicsTest(MachineTest):
             with self.subTest(accesses), self.assertRaisesRegex(mapsim.ContractError, "of live data"):
                 self.run_with(*A_AND_B, *kernel("b"), *kernel(), *accesses, before_1=discard_and_swap)
 
+    def test_stale_bytes_under_a_new_buffer_may_be_discarded_until_it_writes_them(self) -> None:
+        def evict(tiers: Any, ranges: list[mapsim.Range]) -> None:
+            tiers.discard(ranges[0])
+            tiers.exchange((0, 0), ranges[:1])
+
+        rows = (A_AND_B[0], *kernel("a"), row("free", "a"), A_AND_B[1], *kernel(), *kernel(writes=("b",)), *kernel())
+        self.assertEqual(self.run_with(*rows, before_1=evict)["evicted_bytes"], 0)
+        with self.assertRaisesRegex(mapsim.ContractError, "4.00 GiB of live data"):
+            self.run_with(*rows, before_3=evict)
+
     def test_a_refused_call_changes_nothing(self) -> None:
         def try_to_lose(tiers: Any, ranges: list[mapsim.Range]) -> None:
             for outgoing in ([], [ranges[0], ranges[0]], [ranges[1]]):
