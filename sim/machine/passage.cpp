@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "core/text.hpp"
+
 namespace mapsim {
 namespace {
 
@@ -88,7 +90,7 @@ void Passage::verify(const Launch& launch) const {
   throw NotResidentError{fmt::format(
       "a policy broke a rule of the memories: `before` returns true for kernel {}, but {} that it touches never come "
       "to the nearest tier; bring them with `exchange`, or return false",
-      launch.number, format_size({static_cast<std::uint64_t>(absent - residence_.thrashed + 0.5)}))};
+      launch.number, format_bytes(absent - residence_.thrashed))};
 }
 
 /// Bytes that held nothing left for free. But the kernel writes them as they pass, so they have to be copied after all.
