@@ -58,6 +58,12 @@ class Driver {
   virtual void wait(Stream stream, Fence fence) = 0;
   /// Makes the host wait for `stream`, or for all of them with `Stream::any`.
   virtual void sync(Stream stream) = 0;
+  /// Like `sync(Stream::any)`, for a wait that the allocator can do without. False if the GPU does not finish soon, as
+  /// when a kernel waits for work that the host has yet to launch. Nothing is known to be done then.
+  [[nodiscard]] virtual bool try_sync() {
+    sync(Stream::any);
+    return true;
+  }
 
   [[nodiscard]] virtual Bytes total_memory() = 0;
   [[nodiscard]] virtual Bytes free_memory() = 0;

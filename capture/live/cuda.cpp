@@ -30,16 +30,24 @@ const Cuda& cuda() {
   return calls;
 }
 
-const GreenCalls* green_calls() {
-  static const std::optional<GreenCalls> calls = []() -> std::optional<GreenCalls> {
+namespace {
+
+template <class Calls>
+const Calls* if_in_driver() {
+  static const std::optional<Calls> calls = []() -> std::optional<Calls> {
     try {
-      return GreenCalls{};
+      return Calls{};
     } catch (const Refusal&) {
       return std::nullopt;
     }
   }();
   return calls ? &*calls : nullptr;
 }
+
+}  // namespace
+
+const GreenCalls* green_calls() { return if_in_driver<GreenCalls>(); }
+const ContextCalls* context_calls() { return if_in_driver<ContextCalls>(); }
 
 Card::Card(int number) : ordinal{number} {
   int count = 0;

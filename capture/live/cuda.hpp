@@ -92,8 +92,14 @@ struct GreenCalls {
   CudaCall<CUresult(CUgreenCtx, CUevent)> record_event{"cuGreenCtxRecordEvent"};
 };
 
-/// Null if the driver lacks them.
+/// The calls that came with CUDA 12.5.
+struct ContextCalls {
+  CudaCall<CUresult(CUcontext, CUevent)> record_event{"cuCtxRecordEvent"};
+};
+
+/// Each is null if the driver lacks them.
 const GreenCalls* green_calls();
+const ContextCalls* context_calls();
 
 /// A GPU with its primary context, which is the one that the CUDA runtime uses.
 struct Card {

@@ -28,6 +28,7 @@ class CudaDriver final : public Driver {
   bool query(Fence fence) override;
   void wait(Stream stream, Fence fence) override;
   void sync(Stream stream) override;
+  bool try_sync() override { return order_.try_sync(); }
   [[nodiscard]] Bytes total_memory() override { return total_; }
   [[nodiscard]] Bytes free_memory() override;
   [[nodiscard]] Bytes granularity() override { return granularity_; }

@@ -1,6 +1,7 @@
 #include "capture/live/stream_order.hpp"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "capture/live/refusal.hpp"
@@ -172,14 +173,40 @@ void StreamOrder::wait(Stream stream, Fence fence) {
   record(later, waiter);
 }
 
+void StreamOrder::finish_all() {
+  for (Lane& lane : lanes_) {
+    finish(lane, lane.issued);
+    lane.drained = lane.issued;
+  }
+}
+
+/// CUDA's own wait has no time limit, so this polls an event that marks all the work of the context.
+bool StreamOrder::try_sync() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds patience{3};
+  constexpr std::chrono::seconds pause{60};  // So a job that always has such a kernel loses a twentieth of its time.
+  const ContextCalls* calls = context_calls();
+  if (calls == nullptr || Clock::now() < next_try_) return false;
+  const InContext in{context_};
+  if (spare_.empty()) spare_.push_back(new_event());
+  calls->record_event(context_, spare_.back());
+  const Clock::time_point deadline = Clock::now() + patience;
+  while (!cuda().query_event.unless(CUDA_ERROR_NOT_READY, spare_.back())) {
+    if (Clock::now() > deadline) {
+      next_try_ = Clock::now() + pause;
+      return false;
+    }
+    std::this_thread::yield();
+  }
+  finish_all();
+  return true;
+}
+
 void StreamOrder::sync(Stream stream) {
   const InContext in{context_};
   if (stream == Stream::any) {
     cuda().sync_context();
-    for (Lane& lane : lanes_) {
-      finish(lane, lane.issued);
-      lane.drained = lane.issued;
-    }
+    finish_all();
     return;
   }
   Lane& lane = lanes_.at(index_of(stream));

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -50,6 +51,7 @@ class StreamOrder {
   bool query(Fence fence);
   void wait(Stream stream, Fence fence);
   void sync(Stream stream);
+  bool try_sync();
   /// Whether the host has waited for the whole GPU since the fence.
   [[nodiscard]] bool is_drained(Fence fence) const;
 
@@ -82,6 +84,7 @@ class StreamOrder {
   void record(Lane& lane, CUstream stream);
   CUevent event_for(Lane& lane, std::uint64_t number);
   void finish(Lane& lane, std::uint64_t number);
+  void finish_all();
 
   CUcontext context_;
   std::vector<CUcontext> neighbours_;
@@ -90,7 +93,8 @@ class StreamOrder {
   std::vector<CUevent> spare_;
   CUstream visitor_ = nullptr;  // The stream of the present call, unless it is the default.
   Stream visited_{};
-  CUstream deputy_ = nullptr;  // Our own, which waits in place of a stream that is not at hand.
+  CUstream deputy_ = nullptr;                       // Our own, which waits in place of a stream that is not at hand.
+  std::chrono::steady_clock::time_point next_try_;  // Of `try_sync`, after it has given up.
 };
 
 }  // namespace mapsim::live

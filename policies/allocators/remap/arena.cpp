@@ -97,8 +97,8 @@ Place Arena::usual_place(Habits::Key key, Stream stream) {
   const auto is_free = [&](Range range) { return free_.is_free(range, stream); };
   const auto is_open = [&](Range range) { return free_.is_open(range, stream); };
   const Place place = habits_.find(key, [&](const Place& known) { return known.all_behind(key.size, is_free); });
-  if (place && free_.closed_to(stream) != 0_B && !place.all_behind(key.size, is_open)) wait_for_all();
-  return place;
+  const bool is_closed = place && free_.closed_to(stream) != 0_B && !place.all_behind(key.size, is_open);
+  return is_closed && !try_wait_for_all() ? Place{} : place;
 }
 
 /// The cheapest first.
@@ -142,8 +142,7 @@ bool Arena::waits_instead_of_growing(Bytes lacking, Stream stream) {
     grown_to_avoid_waits_ = grown;
     return false;
   }
-  wait_for_all();
-  return true;
+  return try_wait_for_all();
 }
 
 /// At the top of the home, whose last `spare` bytes are free.
@@ -179,8 +178,7 @@ void Arena::survey(Stream stream) {
 /// A private pool keeps all, since a graph may replay on any address that it has had.
 void Arena::limit_aliases() {
   if (pool_ != Pool::ordinary || aliases() < std::max(tuning_.most_aliases, 2 * aliases_in_use_)) return;
-  if (has_idle_stitch()) {
-    wait_for_all();
+  if (has_idle_stitch() && try_wait_for_all()) {
     habits_.clear();
     drop_stitches(tuning_.most_aliases / 2);
   }
@@ -192,6 +190,13 @@ void Arena::limit_aliases() {
 void Arena::wait_for_all() {
   driver_.sync(Stream::any);
   free_.share_all();
+}
+
+/// PyTorch's allocator waits only on a full card and in `empty_cache`, so a program may count on no other wait to end.
+bool Arena::try_wait_for_all() {
+  const bool is_done = driver_.try_sync();
+  if (is_done) free_.share_all();
+  return is_done;
 }
 
 bool Arena::wait_for_others(Stream stream) {

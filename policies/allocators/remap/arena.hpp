@@ -48,6 +48,7 @@ class Arena : private Space {
   void survey(Stream stream);
   void limit_aliases();
   void wait_for_all();
+  bool try_wait_for_all();
 
   Driver& driver_;
   Tuning tuning_;

@@ -70,6 +70,9 @@ class SafetyTest(LiveTest):
             self.assertFalse(self.reuses(script, "remap,wait_share:1"))
             self.assertTrue(self.reuses(script, "remap,wait_share:1", MAPSIM_CAPACITY=SIZE))
 
+    def test_remap_grows_if_the_gpu_does_not_finish(self) -> None:
+        self.assertFalse(self.reuses(THIRD_WRITER, "remap", STAND_IN_STUCK=1))
+
     def test_a_stream_ordered_pool_races_unless_the_host_waits(self) -> None:
         for script in (THIRD_WRITER, LATE_WAIT):
             self.assertTrue(self.reuses(script, POOL, races=True))

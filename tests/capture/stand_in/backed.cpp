@@ -7,7 +7,8 @@
 //
 // STAND_IN_LOG prints the calls as `replay --log` does. STAND_IN_MAP_ERROR is what cuMemMap gives from its second call
 // on. With STAND_IN_NO_PEERS, the devices cannot reach each other. With STAND_IN_STRICT_EVENTS, a green context's
-// stream takes no event of the primary context.
+// stream takes no event of the primary context. With STAND_IN_STUCK, an event for a whole context never completes, as
+// when a kernel waits for one that is yet to be launched.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -300,6 +301,23 @@ extern "C" CUresult cuGreenCtxRecordEvent(CUgreenCtx, CUevent event) {
     if (stream.context == &driver().green) all->wait_for(&stream, stream.given, stream.clock);
   }
   *event = {event->context, all, all->given, all->clock};
+  return ok;
+}
+
+/// The GPU finishes at once, and the host learns of that only when it asks.
+extern "C" CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  LOCK;
+  *event = {event->context, context->legacy};
+  for (auto stream = driver().streams.rbegin(); stream != driver().streams.rend(); ++stream) {
+    if (stream->context->primary != context) continue;
+    if (stream->is_capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (std::getenv("STAND_IN_STUCK") != nullptr) {
+      event->after = ~std::uint64_t{0};
+    } else {
+      stream->run_up_to(stream->given);
+      event->clock.join(stream->clock);
+    }
+  }
   return ok;
 }
 
