@@ -10,11 +10,6 @@ TraceFacts facts_of(const std::string& path, const Run& run, double load_seconds
   return {path, run.rank, run.device, run.trace.events.size(), run.trace.peak_requested, load_seconds};
 }
 
-std::tuple<bool, double, Bytes> trouble_of(const Result& result, const MachineResult* machine) {
-  const double seconds = machine != nullptr && machine->performance ? machine->performance->seconds : 0;
-  return {result.oom.has_value(), seconds, result.peak_reserved};
-}
-
 Json::Members members_of(const TraceFacts& trace, const Result& result) {
   return {{"trace", trace.path},
           {"device", json_of_device(trace.device)},
@@ -69,6 +64,7 @@ Json::Members members_of(const MachineResult& result) {
           {"placement", result.placement},
           {"mapping", result.mapping},
           {"migration", result.migration},
+          {"timed_on", result.timed_on.empty() ? Json() : Json(result.timed_on)},
           {"seconds", timed(&Performance::seconds)},
           {"best_seconds", timed(&Performance::best_seconds)},
           {"worst_seconds", timed(&Performance::worst_seconds)},

@@ -1,8 +1,6 @@
 // The results of a replay as plain data, with the keys that docs/commands.md promises.
 #pragma once
 
-#include <tuple>
-
 #include "analysis/json.hpp"
 #include "sim/machine/result.hpp"
 #include "traces/trace_file.hpp"
@@ -20,9 +18,6 @@ struct TraceFacts {
 };
 
 TraceFacts facts_of(const std::string& path, const Run& run, double load_seconds);
-
-/// Of a job's ranks, or of traces that share a machine, the worst has the greatest. `machine` may be null.
-std::tuple<bool, double, Bytes> trouble_of(const Result& result, const MachineResult* machine);
 
 /// The last one is `notes`.
 Json::Members members_of(const TraceFacts& trace, const Result& result);

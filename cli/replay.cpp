@@ -117,6 +117,7 @@ class Replayer {
         Result& result = report.results.emplace_back(std::move(outcome.allocations[i]));
         result.notes.insert(result.notes.begin(), sources[i].run->notes.begin(), sources[i].run->notes.end());
         if (setup_) report.machines.push_back(std::move(outcome.traces[i]));
+        report.outcomes.push_back(rank_outcome(*sources[i].run, result, setup_ ? &report.machines.back() : nullptr));
         add_parts(*sources[i].run, options, report);
       }
       if (sources.size() > 1) reports_.shared.push_back(std::move(outcome.whole));

@@ -24,11 +24,10 @@ void print_json(const Reports& reports) {
   const std::vector<Report>& files = reports.files;
   std::vector<Json> rows;
   for (std::size_t i = 0; i < files.front().results.size(); ++i) {
-    const auto trouble = [&](const Report& report) {
-      return trouble_of(report.results[i], report.machines.empty() ? nullptr : &report.machines[i]);
-    };
-    Json::Members members = members_of(*std::ranges::max_element(files, {}, trouble), i,
-                                       reports.shared.empty() ? nullptr : &reports.shared[i]);
+    std::vector<RankOutcome> outcomes(files.size());
+    std::ranges::transform(files, outcomes.begin(), [&](const Report& report) { return report.outcomes[i]; });
+    Json::Members members =
+        members_of(files[worst_rank(outcomes)], i, reports.shared.empty() ? nullptr : &reports.shared[i]);
     if (reports.is_job) {
       std::vector<Json> ranks(files.size());
       std::ranges::transform(files, ranks.begin(),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/records.hpp"
+#include "analysis/worst_rank.hpp"
 #include "cli/parts.hpp"
 #include "sim/machine/result.hpp"
 #include "traces/trace_file.hpp"
@@ -12,6 +13,7 @@ namespace mapsim::cli {
 struct Report : TraceFacts {
   std::vector<Result> results;          ///< By allocator. Their notes begin with the run's.
   std::vector<MachineResult> machines;  ///< The same, with a machine.
+  std::vector<RankOutcome> outcomes;    ///< By allocator.
   std::vector<WorstParts> parts;        ///< The same, with --parts.
 };
 

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "analysis/sweep/ranking.hpp"
+#include "cli/paragraph.hpp"
 #include "cli/table.hpp"
 #include "core/text.hpp"
 
@@ -90,8 +91,21 @@ std::string table_of(const SweepColumns& columns, const std::vector<Json>& recor
 
 std::string outcome_text(const Json& row) {
   if (!row["error"].is_null()) return "failed: " + row["error"].text();
-  if (row["oom"].is_null()) return "no";
+  if (row["oom"].is_null() && row["spilled_bytes"].number() != 0)
+    return format_bytes(row["spilled_bytes"].number()) + " spills";
+  if (row["oom"].is_null()) return row["evidence"]["first_step_only"].is_true() ? "not in the first step" : "no";
   return fmt::format("{} at event {}", format_bytes(row["oom"]["size"].number()), row["oom"]["event"].whole());
+}
+
+std::string time_text(const Json& row) {
+  if (!sweep::is_timed(row)) return "-";
+  if (!sweep::is_open(row)) return shown(row["seconds"], format_seconds);
+  return fmt::format("{} to {}", shown(row["best_seconds"], format_seconds),
+                     shown(row["worst_seconds"], format_seconds));
+}
+
+std::string cost_text(const Json& row) {
+  return sweep::is_timed(row) && !sweep::is_open(row) ? shown(row["cost"], as_dollars) : "-";
 }
 
 SweepColumns trace_columns(const std::vector<std::string>& axes, bool has_machine, const sweep::Questions& questions) {
@@ -105,8 +119,8 @@ SweepColumns trace_columns(const std::vector<std::string>& axes, bool has_machin
                        figure("fragmentation", "fragmentation", format_share),
                        figure("driver time", "driver_seconds", format_seconds)};
   if (has_machine) {
-    figures.insert(figures.end(), {figure("time", "seconds", format_seconds), figure("cost", "cost", as_dollars),
-                                   figure("price", "price", as_dollars)});
+    figures.insert(figures.end(),
+                   {{"time", '>', time_text}, {"cost", '>', cost_text}, figure("price", "price", as_dollars)});
   }
   if (questions.max_slowdown) figures.push_back(figure("slowdown", "slowdown", format_share));
   if (!questions.baseline.empty()) {
@@ -149,7 +163,8 @@ SweepColumns league_columns(const std::vector<std::string>& axes, bool has_machi
   return columns;
 }
 
-std::string trace_table(std::vector<Json> rows, const SweepColumns& columns, std::size_t top) {
+std::string trace_table(std::vector<Json> rows, const std::vector<std::string>& limits, const SweepColumns& columns,
+                        std::size_t top) {
   const auto standing = [](const Json& row) {
     return std::tuple{!row["error"].is_null(), !sweep::fits(row), row["place"].whole()};
   };
@@ -162,8 +177,10 @@ std::string trace_table(std::vector<Json> rows, const SweepColumns& columns, std
   std::ranges::stable_sort(order, {}, [](const auto& entry) { return entry.first; });
   std::ranges::transform(order, rows.begin(), [](const auto& entry) { return entry.second; });
   const std::string known = sweep::fits(rows.front()) ? ", peak requested " + format_size(peak) : "";
-  return fmt::format("{}: {}{}\n\n{}\n", printable(rows.front()["trace"].text()), counted(rows.size(), "case"), known,
-                     table_of(columns, rows, top));
+  std::string lead;
+  for (const std::string& limit : limits) lead += as_paragraph(limit);
+  return fmt::format("{}: {}{}\n\n{}{}\n", printable(rows.front()["trace"].text()), counted(rows.size(), "case"), known,
+                     lead, table_of(columns, rows, top));
 }
 
 std::string cheapest_text(const Json& cheapest, const std::vector<std::string>& axes, double max_slowdown) {
@@ -192,10 +209,13 @@ std::string sweep_tables(const sweep::Standings& standings, const SweepView& vie
     for (const std::vector<std::size_t>& group : traces) {
       std::vector<Json> rows(group.size());
       std::ranges::transform(group, rows.begin(), [&](std::size_t i) { return standings.rows[i]; });
-      text += trace_table(std::move(rows), columns, view.top);
+      text += trace_table(std::move(rows), sweep::limits_of(standings.rows, group), columns, view.top);
     }
-    text += fmt::format("* marks the Pareto front of {}.\n",
-                        has_machine ? "memory, time and cost" : "memory and driver time");
+    if (std::ranges::any_of(standings.rows, [](const Json& row) { return row["pareto"].is_true(); })) {
+      text += fmt::format("* marks the Pareto front of {}.\n", std::ranges::any_of(standings.rows, sweep::is_timed)
+                                                                   ? "memory, time and cost"
+                                                                   : "memory and driver time");
+    }
   }
   if (view.is_summary || traces.size() > 1) {
     text += fmt::format("{}{}: geometric means over those that fit; reserved is in times the peak requested\n\n{}",

@@ -64,8 +64,10 @@ void ModelledDriver::note_order(LogOp op, Stream stream, Fence fence) {
 bool ModelledDriver::has_room(Bytes size) {
   if (size <= limit_ && reserved_ <= limit_ - size) {
     alike_from_ = std::max(alike_from_, reserved_ + size);
+    if (std::exchange(frees_at_refusal_, std::nullopt).value_or(totals_.frees) != totals_.frees) ++totals_.flushes;
     return true;
   }
+  if (!frees_at_refusal_) frees_at_refusal_ = totals_.frees;
   if (size <= max_size) alike_to_ = std::min(alike_to_, reserved_ + size - 1_B);
   return false;
 }

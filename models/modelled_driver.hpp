@@ -42,6 +42,7 @@ struct DriverTotals {
   std::uint64_t calls = 0;  ///< As `--log` lists them.
   std::uint64_t waits = 0;
   std::uint64_t syncs = 0;
+  std::uint64_t flushes = 0;  ///< How often it refused, was given memory back, and then granted.
 };
 
 /// Its own addresses are aligned to 2 MiB and never used twice.
@@ -130,6 +131,7 @@ class ModelledDriver final : public Driver {
   DriverOptions options_;
   Bytes reserved_;
   DriverTotals totals_;
+  std::optional<std::uint64_t> frees_at_refusal_;  // If nothing was granted since.
   bool total_was_assumed_ = false;
   Bytes alike_from_;
   Bytes alike_to_ = max_size;

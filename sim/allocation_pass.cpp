@@ -44,6 +44,7 @@ class Pass {
     result_.driver_seconds = driver_.totals().seconds;
     result_.cuda_calls = driver_.totals().calls;
     result_.stream_waits = driver_.totals().waits;
+    result_.flushes += driver_.totals().flushes;
     result_.host_syncs = driver_.totals().syncs;
     result_.alike_from = driver_.alike_from();
     result_.alike_to = driver_.alike_to();
@@ -180,8 +181,11 @@ class Pass {
     std::optional<Block> block;
     if (event.route == Route::allocator) {
       if (request.pool == Pool::ordinary) settle_all();
+      const DriverTotals before = driver_.totals();
       block = allocator_->retry(request);
-      if (block) ++result_.retries;
+      // A limit of the allocator's own refuses without asking the driver.
+      if (block && driver_.totals().frees != before.frees && driver_.totals().flushes == before.flushes)
+        ++result_.flushes;
     } else if (const auto segment = driver_.malloc(malloc_footprint(request.size))) {
       block = {segment->address, segment->size, static_cast<std::uint64_t>(segment->handle)};
     }

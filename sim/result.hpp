@@ -40,7 +40,7 @@ struct Result {
   std::uint64_t cuda_calls = 0;    ///< Each malloc, free, create, map, set access, unmap and release.
   std::uint64_t stream_waits = 0;  ///< How often the allocator made one stream wait for another.
   std::uint64_t host_syncs = 0;    ///< And the host for a stream, apart from the wait inside cudaFree.
-  std::uint64_t retries = 0;       ///< The requests that were served only at a second try, once memory had run short.
+  std::uint64_t flushes = 0;       ///< The requests that were served only after cached memory was given back.
 
   [[nodiscard]] double fragmentation() const {
     if (peak_reserved == Bytes{}) return 0;

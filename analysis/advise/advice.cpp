@@ -142,7 +142,7 @@ class Adviser {
       flushes = std::max(flushes, rank.evidence->flushes);
       room = std::max(room, recorded_peak(*rank.run));
     }
-    avoid_flushes(advice_, demand_, std::vector(ranks_.size(), room), flushes);
+    if (flushes >= many_flushes) avoid_flushes(advice_, demand_, std::vector(ranks_.size(), room), flushes);
   }
 
   /// What one rank needs alone.

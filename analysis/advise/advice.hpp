@@ -132,6 +132,8 @@ struct Advice {
   std::optional<Bytes> shrink_by;  ///< If no setting helps: what the best one lacks, on the rank that lacks most.
   std::optional<LaterSteps> later;
   std::optional<Stalls> stalls;
+  /// A setting that would be advised for its smaller need, and how often it flushes.
+  std::optional<std::pair<std::size_t, std::uint64_t>> flusher;
   /// The few smallest preset cards at whose usable capacity the trace runs, or the later steps if they are estimated.
   std::vector<Card> cards;
   std::optional<Card> baseline_card;

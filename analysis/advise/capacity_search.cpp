@@ -79,7 +79,7 @@ Trial try_capacity(const Run& run, const Spec& allocator, Bytes capacity, const 
                     .alike_from = result.alike_from,
                     .alike_to = result.alike_to,
                     .peak_reserved = result.peak_reserved,
-                    .bill = {result.driver_allocs, result.driver_frees, result.driver_seconds, result.retries},
+                    .bill = {result.driver_allocs, result.driver_frees, result.driver_seconds, result.flushes},
                     .oom = result.oom});
     if (!trial.runs) break;
   }

@@ -142,7 +142,7 @@ class Wording {
   [[nodiscard]] std::string stalls(const Stalls& stalls) const {
     const std::string now = fmt::format("The present setting flushes its cache {}, which stalls the job each time",
                                         counted(stalls.baseline, "time"));
-    if (stalls.advised == stalls.baseline) return now + ". No setting avoids that, so make room.";
+    if (stalls.advised * 2 > stalls.baseline) return now + ". No setting avoids that, so make room.";
     return fmt::format("{}. Another needs {} in the same room.", now,
                        stalls.advised == 0 ? "none" : "only " + with_commas(stalls.advised));
   }
@@ -164,6 +164,11 @@ class Wording {
   }
 
   [[nodiscard]] std::string passed_over() const {
+    if (advice_.flusher) {
+      const auto [index, flushes] = *advice_.flusher;
+      return fmt::format("{} needs only {}, but flushes its cache {} in this room, which stalls the job.",
+                         setting_text(advice_.needs[index]), need_text(advice_.needs[index]), counted(flushes, "time"));
+    }
     if (!advice_.passed_over) return "";
     const Need& need = advice_.needs[*advice_.passed_over];
     if (need.min_capacity >= baseline_.min_capacity) return "";
@@ -270,6 +275,7 @@ class Wording {
 
   [[nodiscard]] std::string without_expandable() const {
     if (!has_expandable_segments(advised_.allocator)) return "";
+    if (advice_.flusher && advice_.flusher->first == advice_.without_expandable) return "";
     const Need& need = advice_.needs[advice_.without_expandable];
     const bool falls_short = advised_.at_capacity && !need.at_capacity;
     return fmt::format("Without expandable segments, the best is {}, which needs {}{}.", setting_text(need),

@@ -36,24 +36,30 @@ void keep_unless_worth_a_change(Advice& advice, bool has_capacity) {
   advice.advised = advice.baseline;
 }
 
-void avoid_flushes(Advice& advice, const Demand& demand, std::span<const Bytes> rooms, std::uint64_t flushes) {
-  if (flushes < many_flushes) return;
+void avoid_flushes(Advice& advice, const Demand& demand, std::span<const Bytes> rooms, std::uint64_t flushes_now) {
   const Need& now = advice.needs[advice.baseline];
-  Stalls& stalls = advice.stalls.emplace(Stalls{flushes, flushes});
-  const std::size_t first_choice = advice.advised;
-  const auto merit = [&](std::size_t index, std::uint64_t count) {
-    return std::tuple{count, index != first_choice, advice.needs[index].allocator.settings.size()};
+  const auto flushes_of = [&](std::size_t index) {
+    const bool is_seen = index == advice.baseline && flushes_now != 0;
+    return is_seen ? flushes_now : flushes_in(demand, advice.needs[index], rooms);
   };
-  for (std::size_t i = 0; i < advice.needs.size(); ++i) {
+  const std::size_t first_choice = advice.advised;
+  const std::optional<std::uint64_t> first = flushes_of(first_choice);
+  std::uint64_t least = first.value_or(flushes_now);
+  const std::uint64_t most = least;
+  for (std::size_t i = 0; most >= many_flushes && i < advice.needs.size(); ++i) {
     const Need& need = advice.needs[i];
     const bool is_own = now.is_stock_torch ? need.is_stock_torch : need.allocator.name == now.allocator.name;
-    if (!is_own || &need == &now || !need.min_capacity) continue;
-    const std::optional<std::uint64_t> count = flushes_in(demand, need, rooms);
-    if (!count || *count * 2 > flushes || merit(i, *count) >= merit(advice.advised, stalls.advised)) continue;
+    if (!is_own || !need.min_capacity) continue;
+    // The needs are in order, so among those that flush alike the smallest stays, unless the present one does as well.
+    const std::optional<std::uint64_t> count = flushes_of(i);
+    if (!count || *count * 2 > most || *count > least || (*count == least && i != advice.baseline)) continue;
     advice.advised = i;
-    advice.passed_over.reset();
-    stalls.advised = *count;
+    least = *count;
   }
+  if (advice.advised != first_choice) advice.passed_over.reset();
+  if (advice.advised != first_choice && first_choice != advice.baseline && first)
+    advice.flusher = {first_choice, *first};
+  if (flushes_now >= many_flushes) advice.stalls = {flushes_now, least};
 }
 
 }  // namespace mapsim

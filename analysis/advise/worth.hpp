@@ -8,8 +8,8 @@ namespace mapsim {
 /// Advises the present setting again if the job runs with it, and the advised one saves little memory and little time.
 void keep_unless_worth_a_change(Advice& advice, bool has_capacity);
 
-/// If the present setting flushes its cache `flushes` times in `rooms`, which are by run, advises the setting that
-/// flushes least there, as long as that halves them. Fills in `advice.stalls`.
-void avoid_flushes(Advice& advice, const Demand& demand, std::span<const Bytes> rooms, std::uint64_t flushes);
+/// If the advised setting flushes its cache often in `rooms`, which are by run, advises the one that flushes least
+/// there, as long as that halves the flushes. `flushes_now` are the present setting's, as recorded or replayed.
+void avoid_flushes(Advice& advice, const Demand& demand, std::span<const Bytes> rooms, std::uint64_t flushes_now);
 
 }  // namespace mapsim

@@ -180,7 +180,7 @@ Scene replayed_scene(const Run& run, const ExplainOptions& options) {
   const Result& result = replayed.result;
   Scene scene{allocator_settings(Spec::parse(result.allocator)), result.capacity, true};
   scene.notes = result.notes;
-  scene.flushes = result.retries;
+  scene.flushes = result.flushes;
   const bool fails_at_start = result.oom && replayed.log.back().event == before_start;
   const std::size_t last = fails_at_start ? 0 : result.events + (result.oom ? 1 : 0);
   add_replayed_totals(scene, trace, replayed.log, last);

@@ -12,14 +12,21 @@
 namespace mapsim {
 namespace {
 
+constexpr std::size_t most_limits = 10;
+
 Json shown_of(const Json& row) {
   Json::Members members{{"addresses", row["setup"]["addresses"]},
                         {"has_capacity", !row["setup"]["capacity"].is_null()}};
   for (const char* key :
-       {"trace",  "allocator",     "capacity",      "machine", "placement",      "mapping", "migration",
-        "varied", "peak_reserved", "fragmentation", "seconds", "driver_seconds", "cost",    "price",
-        "joules", "moved_bytes",   "oom",           "error",   "place",          "pareto"})
+       {"trace", "allocator", "capacity", "machine", "placement", "mapping", "migration", "varied", "peak_reserved",
+        "fragmentation", "driver_seconds", "price", "spilled_bytes", "moved_bytes", "oom", "error", "place", "pareto"})
     members.emplace_back(key, row[key]);
+  // A time that the trace leaves open is shown by its bounds alone.
+  const bool is_timed = sweep::is_timed(row);
+  for (const char* key : {"seconds", "cost", "joules"})
+    members.emplace_back(key, is_timed && !sweep::is_open(row) ? row[key] : Json());
+  for (const char* key : {"best_seconds", "worst_seconds"})
+    members.emplace_back(key, is_timed && sweep::is_open(row) ? row[key] : Json());
   return Json::object(std::move(members));
 }
 
@@ -36,8 +43,15 @@ report::Lead lead_of_sweep(const std::string& title, std::span<const Json> rows)
   report::Lead lead{.title = title, .is_failure = failed + full == rows.size()};
   const std::string cases = fmt::format("{} on {}", counted(rows.size(), "case"), counted(traces.size(), "trace"));
   lead.headline = lead.is_failure ? fmt::format("Of {}, none ran to the end", cases)
+                  : front == 0    ? fmt::format("Of {}, none can be ranked", cases)
                                   : fmt::format("Of {}, {} {} on the Pareto front", cases, with_commas(front),
-                                                front == 1 ? "is" : "are");
+                                             front == 1 ? "is" : "are");
+  for (const std::vector<std::size_t>& group : sweep::by_trace(rows)) {
+    const std::string name = traces.size() > 1 ? rows[group.front()]["trace"].text() + ": " : "";
+    for (const std::string& limit : sweep::limits_of(rows, group)) {
+      if (lead.sentences.size() < most_limits) lead.sentences.push_back(name + limit);
+    }
+  }
   if (full != 0) lead.sentences.push_back(fmt::format("{} ran out of memory.", counted(full, "case")));
   if (failed != 0) lead.sentences.push_back(fmt::format("{} failed with an error.", counted(failed, "case")));
   return lead;

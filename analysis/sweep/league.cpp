@@ -56,8 +56,11 @@ Json record_of(const std::vector<Json>& rows, const Questions& questions) {
       {"worst_reserved_ratio", largest(fitting, reserved_ratio)},
       {"driver_seconds", geometric_mean(fitting, field("driver_seconds"))}};
   if (!rows.front()["machine"].is_null()) {
-    members.insert(members.end(), {{"seconds", geometric_mean(fitting, field("seconds"))},
-                                   {"cost", geometric_mean(fitting, field("cost"))},
+    std::vector<Json> timed;
+    std::ranges::copy_if(fitting, std::back_inserter(timed),
+                         [](const Json& row) { return is_timed(row) && !row["place"].is_null(); });
+    members.insert(members.end(), {{"seconds", geometric_mean(timed, field("seconds"))},
+                                   {"cost", geometric_mean(timed, field("cost"))},
                                    {"price", largest(fitting, field("price"))},
                                    {"memory", largest(fitting, memory_of)}});
   }
@@ -94,17 +97,41 @@ std::vector<Json> league_of(std::span<const Json> rows, const Questions& questio
   return league;
 }
 
+/// Where accesses are unknown, the worst of the three cases, each against the same case of `base`.
+double slowdown_against(const Json& row, const Json& base) {
+  double ratio = 0;
+  for (const char* key : {"seconds", "best_seconds", "worst_seconds"})
+    ratio = std::max(ratio, row[key].number() / base[key].number());
+  return ratio - 1;
+}
+
+/// Throws InputError if the trace's times cannot be compared even by their bounds.
+void require_times(const Standings& standings, std::span<const std::size_t> group) {
+  const auto lacks_time = [&](std::size_t i) { return fits(standings.rows[i]) && !is_timed(standings.rows[i]); };
+  const Timing timing = std::ranges::any_of(group, lacks_time) ? Timing::absent : timing_of(standings.rows, group);
+  if (timing == Timing::absent || timing == Timing::unanchored) {
+    fail("--max-slowdown cannot judge {}. {}", printable(standings.rows[group.front()]["trace"].text()),
+         why_not_compared(timing));
+  }
+}
+
 /// Against the baseline if that is a machine, else against the trace's fastest row.
 void add_slowdowns(Standings& standings, bool has_baseline) {
   std::vector<Json>& rows = standings.rows;
   for (const std::vector<std::size_t>& group : standings.traces) {
-    double fastest = HUGE_VAL;
-    for (const std::size_t i : group) fastest = fits(rows[i]) ? std::min(fastest, time_of(rows[i])) : fastest;
+    require_times(standings, group);
+    std::map<std::string, Json> by_key;
+    Json fastest;
     for (const std::size_t i : group) {
-      const double time = time_of(rows[i]);
-      const Json ratio = has_baseline ? rows[i]["baseline"]["time"] : Json(time == fastest ? 1 : time / fastest);
-      rows[i] =
-          extended(rows[i], {{"slowdown", fits(rows[i]) && !ratio.is_null() ? Json(ratio.number() - 1) : Json()}});
+      if (!fits(rows[i])) continue;
+      by_key[rows[i]["key"].text()] = rows[i];
+      if (fastest.is_null() || time_of(rows[i]) < time_of(fastest)) fastest = rows[i];
+    }
+    for (const std::size_t i : group) {
+      const Json& against = rows[i]["baseline"];
+      const Json base = !has_baseline ? fastest : against["fits"].is_true() ? by_key[against["key"].text()] : Json();
+      const bool is_known = fits(rows[i]) && !base.is_null();
+      rows[i] = extended(rows[i], {{"slowdown", is_known ? Json(slowdown_against(rows[i], base)) : Json()}});
     }
   }
 }

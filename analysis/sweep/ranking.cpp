@@ -40,8 +40,8 @@ void mark_front(std::vector<Entrant>& entrants) {
   }
 }
 
-void give_places(std::vector<Entrant>& entrants, bool has_machine) {
-  const auto merit = [&](const Entrant& entrant) { return has_machine ? entrant.by_time() : entrant.by_memory(); };
+void give_places(std::vector<Entrant>& entrants, bool by_time) {
+  const auto merit = [&](const Entrant& entrant) { return by_time ? entrant.by_time() : entrant.by_memory(); };
   std::ranges::sort(entrants, {}, merit);
   for (std::size_t i = 0; i < entrants.size(); ++i)
     entrants[i].place = i != 0 && merit(entrants[i - 1]) == merit(entrants[i]) ? entrants[i - 1].place : i + 1;
@@ -61,9 +61,7 @@ Json ratio_of(double value, double base) { return value == base ? Json(1.0) : Js
 
 }  // namespace
 
-bool fits(const Json& row) { return row["error"].is_null() && row["oom"].is_null(); }
-
-double time_of(const Json& row) { return row[row["machine"].is_null() ? "driver_seconds" : "seconds"].number(); }
+double time_of(const Json& row) { return row[is_timed(row) ? "seconds" : "driver_seconds"].number(); }
 
 Json extended(Json row, const Json::Members& more) {
   Json::Members members = std::move(row).into_members();
@@ -93,15 +91,17 @@ std::vector<Json> with_ranks(std::vector<Json> rows) {
 std::vector<Json> with_ranks(std::vector<Json> rows, const TraceGroups& traces) {
   for (const std::vector<std::size_t>& group : traces) {
     std::vector<Entrant> entrants;
+    const bool is_comparable = timing_of(rows, group) == Timing::comparable;
     for (const std::size_t i : group) {
-      if (fits(rows[i])) {
-        entrants.push_back({i, rows[i]["peak_reserved"].number(), time_of(rows[i]), rows[i]["cost"].number()});
+      if (is_comparable && fits(rows[i])) {
+        const double cost = is_timed(rows[i]) ? rows[i]["cost"].number() : 0;
+        entrants.push_back({i, rows[i]["peak_reserved"].number(), time_of(rows[i]), cost});
       } else {
         rows[i] = extended(std::move(rows[i]), {{"place", {}}, {"pareto", false}});
       }
     }
     mark_front(entrants);
-    give_places(entrants, !rows[group.front()]["machine"].is_null());
+    give_places(entrants, !entrants.empty() && is_timed(rows[entrants.front().row]));
     for (const Entrant& entrant : entrants)
       rows[entrant.row] =
           extended(std::move(rows[entrant.row]), {{"place", entrant.place}, {"pareto", entrant.is_pareto}});
@@ -130,10 +130,12 @@ std::vector<Json> with_ratios(std::vector<Json> rows, const std::string& baselin
       const Json& base = found->second;
       const bool both_fit = fits(row) && fits(base);
       const Json memory = ratio_of(row["peak_reserved"].number(), base["peak_reserved"].number());
-      against = Json::object({{"case", base["case"]},
-                              {"fits", fits(base)},
-                              {"peak_reserved", both_fit ? memory : Json()},
-                              {"time", both_fit ? ratio_of(time_of(row), time_of(base)) : Json()}});
+      against = Json::object(
+          {{"case", base["case"]},
+           {"key", base["key"]},
+           {"fits", fits(base)},
+           {"peak_reserved", both_fit ? memory : Json()},
+           {"time", both_fit && !row["place"].is_null() ? ratio_of(time_of(row), time_of(base)) : Json()}});
     }
     row = extended(std::move(row), {{"baseline", against}});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/sweep/results.hpp"
+#include "analysis/worst_rank.hpp"
 #include "core/digest.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -49,6 +50,7 @@ Outcome outcome_of(const Grid& grid, const Case& one, Parts parts) {
   std::vector<Source> sources;
   for (const auto& part : parts) {
     if (part->run == nullptr) throw InputError{part->error};
+    if (!one.machine->machine) at_place(printable(part->facts.path), [&] { part->evidence.require_memory(); });
     sources.push_back({part->run, &part->file->symbols});
   }
   const ReplayOptions options = options_of(one, parts);
@@ -69,15 +71,16 @@ void add_result(const Outcome& outcome, Parts parts, Json::Members& members, Jso
       std::ranges::move(members_of(of_whole ? outcome.whole : outcome.traces[part]), std::back_inserter(record));
     return record;
   };
-  const auto trouble = [&](std::size_t part) { return trouble_of(outcome.allocations[part], &outcome.traces[part]); };
-  std::size_t worst = 0;
+  std::vector<RankOutcome> outcomes;
   Json::Items ranks;
   for (std::size_t part = 0; parts.size() > 1 && part < parts.size(); ++part) {
-    if (trouble(worst) < trouble(part)) worst = part;
+    outcomes.push_back(rank_outcome(*parts[part]->run, outcome.allocations[part], &outcome.traces[part]));
     Json::Members rank = record(part, false);
     std::erase_if(rank, [](const auto& member) { return is_timing(member.first); });
     ranks.push_back(Json::object(std::move(rank)));
   }
+  const std::size_t worst = outcomes.empty() ? 0 : worst_rank(outcomes);
+  members.emplace_back("evidence", json_of(parts[worst]->evidence));
   std::ranges::move(record(worst, parts.size() > 1), std::back_inserter(members));
   if (!ranks.empty()) members.emplace_back("ranks", Json::array(std::move(ranks)));
 

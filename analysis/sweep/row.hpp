@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "analysis/evidence/evidence.hpp"
 #include "analysis/records.hpp"
 #include "analysis/sweep/grid.hpp"
 
@@ -16,6 +17,7 @@ struct Loaded {
   Bytes peak;  ///< What a capacity is a multiple of. A replay makes the refused requests too, so they count.
   std::string checksum;
   std::string error;
+  Evidence evidence;
 };
 
 using Parts = std::span<const std::shared_ptr<const Loaded>>;

@@ -27,9 +27,13 @@ void Runner::fill(std::size_t path) {
     const Run* run = at_place(printable(name), [&] { return &loaded.file->select(device_); });
     Digest digest;
     add_run(digest, *run);
-    loaded = {
-        loaded.file,   run, facts_of(name, *run, spent), std::max(run->trace.peak_requested, peak_live(run->trace)),
-        digest.text(), {}};
+    loaded = {loaded.file,
+              run,
+              facts_of(name, *run, spent),
+              std::max(run->trace.peak_requested, peak_live(run->trace)),
+              digest.text(),
+              {},
+              evidence_of(*run, loaded.file->symbols)};
   } catch (const std::exception&) {
     loaded.error = current_failure();
   }

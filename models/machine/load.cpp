@@ -341,9 +341,15 @@ Machine machine_of(Sheet sheet) {
 
 Machine load_machine(const std::string& name, std::span<const std::string> changes) {
   Sheet sheet = read_sheet(name);
+  std::shared_ptr<const Machine> unchanged;
+  try {
+    if (!changes.empty()) unchanged = std::make_shared<const Machine>(machine_of(sheet));
+  } catch (const InputError&) {  // The changes may supply what the file lacks.
+  }
   std::vector<std::string> notes = apply_changes(sheet, changes);
   Machine machine = machine_of(std::move(sheet));
   machine.notes = std::move(notes);
+  machine.unchanged = std::move(unchanged);
   return machine;
 }
 

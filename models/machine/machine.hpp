@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -106,6 +107,8 @@ struct Machine {
   double price_per_joule = 0;
   std::vector<Figure> figures;
   std::vector<std::string> files;  ///< That it was read from.
+  /// As its files give it, if keys were changed after that.
+  std::shared_ptr<const Machine> unchanged;
   std::vector<std::string> notes;  ///< About changes that may not do what was meant.
 
   [[nodiscard]] NodeId node_of_memory(std::size_t memory) const {

@@ -31,6 +31,13 @@ struct Side {
   std::array<Reach, 2> memories;
 };
 
+/// Durations that no machine claims are the target's, as its file gives it. Were they also those of each change to it,
+/// a slower memory would be taken to have moved fewer bytes, and a run could get faster.
+Venue as_given(Venue target) {
+  const Machine* const given = target.machine->unchanged.get();
+  return given != nullptr && given->processors[target.processor].is_gpu ? Venue{given, target.processor} : target;
+}
+
 class Splitter {
  public:
   Splitter(const Run& run, const Symbols& symbols, Venue target, const Machine* source,
@@ -38,7 +45,7 @@ class Splitter {
       : trace_{run.trace},
         outlook_{outlook},
         knows_source_{source != nullptr},
-        source_{knows_source_ ? Venue{source, source->gpus().front()} : target},
+        source_{knows_source_ ? Venue{source, source->gpus().front()} : as_given(target)},
         evidence_{fault_evidence(run)},
         rules_{rules, run.trace, symbols} {
     const Side side{target};
@@ -213,9 +220,13 @@ Demands demands_of(const Run& run, const Symbols& symbols, Venue target, const M
   const Machine* const source = recorded_on != nullptr || run.gpu.empty() ? recorded_on : preset_for(run.gpu);
   Demands demands = Splitter{run, symbols, target, source, rules, outlook}.run();
   if (std::ranges::any_of(run.trace.kernels, [](const Kernel& kernel) { return kernel.seconds != 0; })) {
+    const Processor& own = target.machine->processors[target.processor];
+    demands.timed_on = source != nullptr ? source->name : own.model.empty() ? target.machine->name : own.model;
     demands.notes.push_back(
-        source != nullptr ? fmt::format("the kernels' times are scaled from those of {}", source->name)
-                          : "the kernels' times are assumed to be this machine's; name another with --recorded-on");
+        source != nullptr
+            ? fmt::format("the kernels' times are scaled from those of {}", source->name)
+            : fmt::format("the kernels' times are assumed to be this machine's{}; name another with --recorded-on",
+                          target.machine->unchanged ? ", before any change" : ""));
   }
   return demands;
 }

@@ -28,6 +28,7 @@ struct Demands {
   std::vector<KernelDemand> kernels;
   std::vector<Access> accesses;
   bool has_doubts = false;  ///< The outlook matters.
+  std::string timed_on;     ///< The machine or the GPU model that recorded durations are taken to be from.
   std::vector<std::string> notes;
 
   [[nodiscard]] std::span<const Access> accesses_of(std::uint32_t kernel) const {

@@ -184,6 +184,9 @@ class Session {
           "the memories were full though the driver had room, because of other traces, host buffers or large pages; "
           "the allocator's figures are for the trace alone");
     }
+    outcome_.traces[trace].timed_on = demands.timed_on;
+    if (!demands.timed_on.empty()) outcome_.whole.timed_on = demands.timed_on;
+    notes.insert(notes.end(), machine_.notes.begin(), machine_.notes.end());
     notes.insert(notes.end(), demands.notes.begin(), demands.notes.end());
     if (std::ranges::any_of(demands.accesses,
                             [](const Access& access) { return access.skew > 0 && access.pattern != Pattern::stream; }))

@@ -48,6 +48,7 @@ struct MachineResult {
   std::string placement;
   std::string mapping;
   std::string migration;
+  std::string timed_on;  ///< The GPU that the recorded durations are taken to be from. Empty if there are none.
   std::optional<Performance> performance;  ///< A trace without kernels has none.
   /// The most device and managed memory that lay beyond the nearest memory while that had no room for it.
   Bytes spilled;

@@ -57,7 +57,7 @@ class SpillTest(ReportTest):
         self.assertEqual(result["nearest_oom"], self.json("replay", path, "--capacity", hbm)["oom"])
         self.close(result["spilled_bytes"], result["peak_reserved"] - hbm, within=1e-3)
         line = self.line("out of memory", self.mapsim("replay", path, "--machine", "v100").stdout)
-        self.assertRegex(line, f"^hbm alone runs out: .* at event {result['nearest_oom']['event']}; 41.2 GiB spills$")
+        self.assertRegex(line, f"^hbm alone runs out: .* at event {result['nearest_oom']['event']}; 41.4 GiB spills$")
 
 
 class NoKernelsTest(ReportTest):

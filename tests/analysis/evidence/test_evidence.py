@@ -108,6 +108,13 @@ class SettingsTest(AdviceTest):
             self.assertRegex(found["verdict"], "^It did not run out, but only by flushing")
         self.assertEqual(self.advise(trace, "--capacity", "80GiB")["advised"]["allocator"], "torch")
 
+    def test_no_setting_is_advised_that_fits_only_by_flushing_if_another_fits_without(self) -> None:
+        # A split limit needs least, but then a, b and c cannot take each other's segments.
+        advice = self.advise(self.trace("a=600 -a b=300 -b " * 6 + "k=16 c=600 -c"), "--capacity", "700MiB")
+        self.assertRegex(advice["torch_conf"], "max_split_size_mb")
+        self.assertEqual((advice["advised"]["allocator"], advice["advised"]["at_capacity"]["flushes"]), (EXPANDABLE, 0))
+        self.assertRegex(advice["verdict"], r"needs only 616 MiB, but flushes its cache \d+ times")
+
     def test_a_threshold_without_a_fraction(self) -> None:
         words = [FAULTS / "gc-threshold-without-fraction.csv", "--capacity", "2GiB", "--allocator"]
         spec, note = "torch,garbage_collection_threshold:0.5", "does nothing without a memory fraction"

@@ -4,7 +4,7 @@ import shlex
 import subprocess
 
 from tests.analysis.explain.cases import EXPANDABLE, ExplainTest, mib, pins
-from tests.support.harness import MIB
+from tests.support.harness import MIB, ROOT
 from tests.support.snapshots import entry, freed, segment, snapshot
 
 PINNED = "a=600 -a b=16 c=600"
@@ -150,8 +150,15 @@ class BuiltTest(ExplainTest):
         found = self.explain(self.write("held.csv", rows))
         self.assertEqual((found["cause"], mib(found["unused"], "pools", "cached")), ("pools", [600, 0]))
         self.assertNotIn("can have back", found["verdict"])
-        found = self.explain(self.write("released.csv", rows + "release_pool,,,graph\n"), "--at", "end")
-        self.assertEqual((found["cause"], mib(found["unused"], "pools", "cached")), ("cache", [0, 600]))
+
+    def test_a_pool_that_is_released_gives_its_idle_memory_back(self) -> None:
+        """The real capture ends by releasing two pools and emptying each, which tells how much each had idle."""
+        capture = ROOT / "tests/analysis/recordings/torch-pools.mtrace"
+        held, released, emptied = (self.explain(capture, "--at", event) for event in (1370, 1371, 1372))
+        returned = released["reserved"] - emptied["reserved"]
+        self.assertGreater(returned, 1000 * MIB)
+        self.assertEqual(held["unused"]["pools"] - released["unused"]["pools"], returned)
+        self.assertEqual(released["unused"]["cached"] - held["unused"]["cached"], returned)
 
     def test_a_snapshot_with_no_history(self) -> None:
         trace = self.write("a.pickle", snapshot([segment(0, -90 * MIB, 10 * MIB), segment(100 * MIB, 50 * MIB)], []))

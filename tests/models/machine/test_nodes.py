@@ -50,6 +50,16 @@ class ChangeTest(MachineTest):
         self.refused(["replay", "gen:scan", "--machine", "h100", "--set", "memory.cxl*.latency=1us"], "names no part")
 
 
+class SlowerTest(MachineTest):
+    def test_a_slower_memory_never_speeds_up_kernels_of_which_nothing_is_known(self) -> None:
+        trace = self.trace(row("alloc", "a", 100 * GIB), *kernel(seconds=0.5))
+        times = [
+            self.json("replay", trace, "--machine", "h100", "--set", f"link.gpu-hbm.bandwidth={rate}GB/s")["seconds"]
+            for rate in (5000, 1000, 100)
+        ]
+        self.assertEqual(times, sorted(times))
+
+
 class RouteTest(MachineTest):
     def test_a_slower_link_does_not_send_traffic_through_another_gpu(self) -> None:
         def seconds(latency: int, *more: str) -> float:

@@ -4,10 +4,13 @@
 const MEASURES = [
   { key: "peak_reserved", title: "peak reserved", unit: "bytes", format: formatSize },
   { key: "seconds", title: "time", unit: "seconds", format: formatSeconds },
+  { key: "best_seconds", title: "time at best", unit: "seconds", format: formatSeconds },
+  { key: "worst_seconds", title: "time at worst", unit: "seconds", format: formatSeconds },
   { key: "driver_seconds", title: "driver time", unit: "seconds", format: formatSeconds },
   { key: "cost", title: "cost", unit: "dollars", format: formatDollars },
   { key: "price", title: "price", unit: "dollars", format: formatDollars },
   { key: "joules", title: "energy", unit: "joules", format: formatJoules },
+  { key: "spilled_bytes", title: "spilled", unit: "bytes", format: formatSize },
   { key: "moved_bytes", title: "migrated", unit: "bytes", format: formatSize },
   { key: "fragmentation", title: "fragmentation", format: formatShare },
 ];
@@ -55,7 +58,7 @@ class Sweep {
       keys.map((key) => spread.find((measure) => measure.key === key && measure !== taken)).find(Boolean) ??
       plotted.find((measure) => measure !== taken) ??
       taken;
-    this.up = pick(["seconds", "driver_seconds"], plotted[0]);
+    this.up = pick(["seconds", "worst_seconds", "spilled_bytes", "driver_seconds"], plotted[0]);
     this.across = pick(["price", "peak_reserved", "cost"], this.up);
     this.plotted = plotted;
     this.table = new CaseTable(this.rows, this.choices, this.measures);
