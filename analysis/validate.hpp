@@ -4,10 +4,10 @@
 // and how much the driver held when it refused more.
 #pragma once
 
-#include "analysis/comparison.hpp"
 #include "core/progress.hpp"
 #include "core/spec.hpp"
 #include "models/log.hpp"
+#include "sim/fit/comparison.hpp"
 #include "sim/result.hpp"
 #include "traces/trace_file.hpp"
 

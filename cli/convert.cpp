@@ -76,7 +76,7 @@ Json::Members convert_file(const std::string& from, const std::string& to, const
   if (chosen.recording && !traits.keeps_recording) {
     const auto capacity = implied_capacity(chosen, recorded_settings(chosen, notes));
     notes.push_back(fmt::format("this format holds requests only; to replay them as recorded, give --allocator {}{}",
-                                chosen.recording->allocator,
+                                on_recorded_release(chosen, Spec::parse(chosen.recording->allocator)).text(),
                                 capacity ? fmt::format(" --capacity {}", capacity->count) : ""));
   }
 

@@ -35,6 +35,10 @@ struct LayoutSegment {
   std::uint32_t age = 0;  ///< Segments with a lower number were made earlier.
   StackId stack = StackId::none;
   std::vector<LayoutBlock> blocks;  ///< By address.
+  Bytes range_size;                 ///< If the file states its reserved range, then `range` is exact and this is not 0.
+  /// Empty, or the `age` of each piece, for an allocator that numbers those: of the hole before each block and of that
+  /// block in turn, then of the last hole, and of the unmapped addresses behind the segment. Files do not store these.
+  std::vector<std::uint32_t> piece_ages;
 
   [[nodiscard]] VirtualAddress end() const { return address + size; }
   friend bool operator==(const LayoutSegment&, const LayoutSegment&) = default;

@@ -95,7 +95,7 @@ const ParameterValue& Settings::value(std::string_view name) const {
 
 bool Settings::same_tuning(const Settings& other) const {
   return spec_.name == other.spec_.name && std::ranges::equal(items_, other.items_, [](const Item& a, const Item& b) {
-           return a.role != Role::tuning || a.value == b.value;
+           return a.role == Role::release || a.role == Role::inert || a.value == b.value;
          });
 }
 

@@ -19,6 +19,7 @@ enum class Role : std::uint8_t {
   tuning,   ///< Changes what the policy does.
   release,  ///< Chooses between releases of the code that is modelled. `validate` tries every value.
   inert,    ///< Accepted because the real code accepts it, but changes nothing that is modelled.
+  fixed,    ///< Changes what the policy does, but a job sets it for reasons of its own, so searches keep it as it is.
 };
 
 /// A parameter without its static type, as the registry keeps it.
@@ -84,7 +85,7 @@ class Settings {
   [[nodiscard]] const ParameterValue& value(std::string_view name) const;
   /// The SPEC as it was given, with its values spelled in the standard way.
   [[nodiscard]] const Spec& spec() const { return spec_; }
-  /// Whether both are the same policy and agree on every tuning parameter.
+  /// Whether both are the same policy and agree on every tuning and fixed parameter.
   [[nodiscard]] bool same_tuning(const Settings& other) const;
 
  private:

@@ -39,11 +39,11 @@ void ModelledDriver::begin_event(std::uint32_t event) {
   while (!answers.empty() && answers.front().event < event) answers = answers.subspan(1);
   limit_ = options_.capacity.value_or(most_reserved);
   answered_addresses_ = {};
-  answered_range_.reset();
+  answered_ranges_ = {};
   if (answers.empty() || answers.front().event != event) return;
   limit_ = std::min(limit_, answers.front().ceiling.value_or(limit_));
   answered_addresses_ = answers.front().addresses;
-  answered_range_ = answers.front().range;
+  answered_ranges_ = answers.front().ranges;
 }
 
 void ModelledDriver::note(LogOp op, Handle handle, VirtualAddress address, Bytes size) {
@@ -129,6 +129,21 @@ std::optional<VirtualAddress> ModelledDriver::answered_address() const {
   return answered_addresses_.empty() ? std::nullopt : std::optional{answered_addresses_.front()};
 }
 
+/// A new range starts where the event's next pages are mapped. After a refusal, those may lie in an older range.
+std::optional<VirtualAddress> ModelledDriver::take_answered_range() {
+  if (!answered_ranges_.empty()) {
+    const std::optional<VirtualAddress> range = answered_ranges_.front();
+    answered_ranges_ = answered_ranges_.subspan(1);
+    if (range) return range;
+  }
+  const std::optional<VirtualAddress> address = answered_address();
+  if (!address || !options_.total || !options_.answers.front().ceiling) return address;
+  const auto after = reservations_.upper_bound(*address);
+  const bool is_taken =
+      after != reservations_.begin() && *address < std::prev(after)->first + std::prev(after)->second.size;
+  return is_taken ? std::nullopt : address;
+}
+
 /// Moves the driver's own addresses past ones that it was given.
 void ModelledDriver::keep_clear(VirtualAddress address, Bytes size) {
   const Bytes low{address.value};
@@ -196,8 +211,7 @@ VirtualAddress ModelledDriver::reserve(Bytes size, std::optional<VirtualAddress>
         after != reservations_.begin() && std::prev(after)->first + std::prev(after)->second.size > *hint;
     if (overlaps || has_own_segments_ || *hint > highest_address || !is_vacant(*hint, size)) hint.reset();
   }
-  if (!hint) hint = std::exchange(answered_range_, std::nullopt);
-  if (!hint) hint = answered_address();
+  if (!hint) hint = take_answered_range();
   const bool is_given = hint && is_aligned(*hint, page) && !reservations_.contains(*hint);
   if (is_given) keep_clear(*hint, size);
   const VirtualAddress address = is_given ? *hint : fresh_address(size);

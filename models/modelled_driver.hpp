@@ -23,7 +23,8 @@ struct DriverAnswer {
   std::uint32_t event = 0;
   std::vector<VirtualAddress> addresses;  ///< Of each new segment or mapped run, in order.
   std::optional<Bytes> ceiling;           ///< It refused to hold more than this.
-  std::optional<VirtualAddress> range;    ///< Of one that was reserved, but in which nothing was mapped until later.
+  /// For each range that it reserved, in order: the address, if nothing was mapped there until a later event.
+  std::vector<std::optional<VirtualAddress>> ranges;
 };
 
 struct DriverOptions {
@@ -116,6 +117,7 @@ class ModelledDriver final : public Driver {
   [[nodiscard]] bool is_vacant(VirtualAddress address, Bytes size) const;
   VirtualAddress fresh_address(Bytes size);
   [[nodiscard]] std::optional<VirtualAddress> answered_address() const;
+  std::optional<VirtualAddress> take_answered_range();
   void keep_clear(VirtualAddress address, Bytes size);
   Segment add_segment(VirtualAddress address, Bytes size);
   Handle add_memory(Memory::State state, VirtualAddress address, Bytes size);
@@ -154,7 +156,7 @@ class ModelledDriver final : public Driver {
   std::vector<LogEntry>* log_ = nullptr;
   std::uint32_t event_ = before_start;
   std::span<const VirtualAddress> answered_addresses_;  // Those of this event that are still to come.
-  std::optional<VirtualAddress> answered_range_;
+  std::span<const std::optional<VirtualAddress>> answered_ranges_;
   Bytes limit_;
 };
 

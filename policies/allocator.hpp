@@ -36,6 +36,8 @@ struct FreeBlock {
   Bytes size;
   Stream stream{};  ///< The stream that may use it without waiting.
   Pool pool{};
+  /// For a policy that takes the older of two equal blocks. A block that it adopted keeps the layout's number.
+  std::uint64_t age = 0;
 };
 
 class Allocator {
@@ -53,7 +55,7 @@ class Allocator {
   virtual void release(const Block& block, Stream stream) = 0;
 
   /// The last resort after `allocate` failed. The caller has waited for the blocks that it held back and released
-  /// them, unless the request is for a private pool. Nothing means out of memory.
+  /// them, if `waits_to_retry` says so. Nothing means out of memory.
   virtual std::optional<Block> retry(const Request& request) {
     empty_cache();
     return allocate(request);
@@ -86,6 +88,12 @@ class Allocator {
   /// first write a new block on any stream. True declares the weaker rule of RMM's pools: only the stream that takes
   /// the memory waits. `mapsim check` then judges by that rule.
   [[nodiscard]] virtual bool is_stream_ordered() const { return false; }
+
+  /// Whether the host waits for all streams before `retry`. It must not while a graph is being captured.
+  [[nodiscard]] virtual bool waits_to_retry(const Request& request) const { return request.pool == Pool::ordinary; }
+
+  /// The program has changed the policy's settings in mid-run.
+  virtual void change_settings(const Settings& /*settings*/) {}
 };
 
 }  // namespace mapsim

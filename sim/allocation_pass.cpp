@@ -17,13 +17,14 @@ class Pass {
  public:
   Pass(const Trace& trace, const Settings& settings, const PassOptions& options)
       : trace_{trace},
+        settings_{settings},
         options_{options},
         driver_{options.driver},
         allocator_{Registry<Allocator>::global().find(settings.spec().name).make(driver_, settings)},
         live_(trace.slots) {
     if (Observed) driver_.log_to(&log_);
     for (std::size_t i = 1; i < trace.pools.size(); ++i)
-      allocator_->open_pool(static_cast<Pool>(i), trace.pools[i].options);
+      allocator_->open_pool(static_cast<Pool>(i), options.pools.empty() ? trace.pools[i].options : options.pools[i]);
     result_.allocator = settings.spec().text();
     result_.capacity = options.driver.capacity;
   }
@@ -38,6 +39,7 @@ class Pass {
       throw;
     }
     flush();
+    if (options_.at_end) options_.at_end(*allocator_);
     result_.final_reserved = driver_.reserved();
     result_.driver_allocs = driver_.totals().allocs;
     result_.driver_frees = driver_.totals().frees;
@@ -96,14 +98,18 @@ class Pass {
   template <bool Prefetches>
   void run_events() {
     constexpr std::size_t stretch = 1U << 16U;
-    const std::size_t count = trace_.events.size();
+    const std::size_t count = std::min(trace_.events.size(), options_.most_events);
+    const std::size_t batch = options_.has_seen_enough ? 512 : stretch;
     const Event* const events = trace_.events.data();
     std::size_t i = 0;
     while (i < count) {
-      for (const std::size_t end = std::min(i + stretch, count); i < end; ++i) {
+      for (const std::size_t end = std::min({i + stretch, count, follow_switches(i)}); i < end; ++i) {
         if (Prefetches && i + 2 * lookahead < count) prefetch(events + i);
         if constexpr (Observed) {
-          if (log_.size() >= stretch) flush();
+          if (log_.size() >= batch) {
+            flush();
+            if (options_.has_seen_enough && options_.has_seen_enough()) return count_up_to(i);
+          }
           driver_.begin_event(event_ = static_cast<std::uint32_t>(i));
         }
         if (!step(events[i], i)) [[unlikely]] {
@@ -113,8 +119,19 @@ class Pass {
       allow_interruption();
       if (options_.progress) options_.progress(static_cast<double>(i) / static_cast<double>(count));
     }
+    if (count < trace_.events.size()) return count_up_to(count);
     result_.events = count;
     result_.allocations = trace_.allocations;
+  }
+
+  /// Makes the switches that are due at `event`, and returns the event of the next.
+  std::size_t follow_switches(std::size_t event) {
+    for (; !switches_.empty() && switches_.front().event <= event; switches_ = switches_.subspan(1)) {
+      Spec spec = settings_.spec();
+      spec.set("expandable_segments", to_text(switches_.front().expandable));
+      allocator_->change_settings(Registry<Allocator>::global().settings(spec));
+    }
+    return switches_.empty() ? max_events : switches_.front().event;
   }
 
   /// With many blocks live, a free waits for memory twice: for its slot, and for what the allocator knows of the block,
@@ -180,7 +197,7 @@ class Pass {
     if (event.route == Route::nobody) return true;
     std::optional<Block> block;
     if (event.route == Route::allocator) {
-      if (request.pool == Pool::ordinary) settle_all();
+      if (allocator_->waits_to_retry(request)) settle_all();
       const DriverTotals before = driver_.totals();
       block = allocator_->retry(request);
       // A limit of the allocator's own refuses without asking the driver.
@@ -257,7 +274,9 @@ class Pass {
   }
 
   const Trace& trace_;
+  const Settings& settings_;
   const PassOptions& options_;
+  std::span<const SettingSwitch> switches_ = options_.switches;  // Those that are still to come.
   std::vector<LogEntry> log_;
   ModelledDriver driver_;
   std::unique_ptr<Allocator> allocator_;

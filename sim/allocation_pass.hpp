@@ -1,15 +1,21 @@
 // The allocation pass: gives a trace's requests to an allocator over the modelled driver. It has no clock.
 #pragma once
 
+#include <functional>
+#include <span>
+
 #include "core/layout.hpp"
 #include "core/parameters.hpp"
 #include "core/progress.hpp"
 #include "models/log.hpp"
 #include "models/modelled_driver.hpp"
 #include "sim/result.hpp"
+#include "traces/recording.hpp"
 #include "traces/trace.hpp"
 
 namespace mapsim {
+
+class Allocator;
 
 struct PassOptions {
   DriverOptions driver;
@@ -19,6 +25,12 @@ struct PassOptions {
   bool stops_at_oom = true;
   Observer observer;
   Progress progress;
+  std::span<const PoolOptions> pools;       ///< By pool. If there are any, they take the place of the trace's own.
+  std::span<const SettingSwitch> switches;  ///< The allocator must have the key `expandable_segments`.
+  std::size_t most_events = max_events;
+  /// Asked after each batch of the log, and batches are then short. If it says yes, the pass stops.
+  std::function<bool()> has_seen_enough;
+  std::function<void(const Allocator&)> at_end;
 };
 
 /// Nothing, if the allocator cannot take over `options.start`; the observer has then not been called.

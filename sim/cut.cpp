@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "sim/fit/fit.hpp"
 #include "sim/record.hpp"
 #include "sim/recorded_state.hpp"
 
@@ -26,7 +27,7 @@ class Cutter {
     run_.notes = source_.notes;
     run_.presumed_allocator = source_.presumed_allocator;
     trace_.streams = from_.streams;
-    trace_.pools = from_.pools;
+    trace_.pools = fitted_pools(source_);
     for (std::uint32_t buffer = 0; buffer < lives_.size(); ++buffer) {
       if (lives_[buffer] != Life::none) take_buffer(buffer);
     }
@@ -148,9 +149,22 @@ class Cutter {
     return replayed_layout(source_, replayed, replayed.entries_of(begin_));
   }
 
+  /// With the release that the whole run fits, since a few steps may fit several.
+  [[nodiscard]] std::string allocator_at_begin(const Recording& whole) const {
+    Spec spec = on_recorded_release(source_, Spec::parse(whole.allocator));
+    for (const SettingSwitch& change : whole.switches) {
+      if (change.event >= begin_) break;
+      spec.erase("expandable_segments");
+      if (change.expandable) spec.set("expandable_segments", "True");
+    }
+    return spec.text();
+  }
+
   Recording cut_recording(const Recording& whole) {
-    Recording part{.allocator = whole.allocator,
+    Recording part{.allocator = allocator_at_begin(whole),
                    .asked_settings = whole.asked_settings,
+                   .switches = renumbered(whole.switches),
+                   .oldest_release = whole.oldest_release,
                    .start = renumbered(first_layout(whole)),
                    .addresses = std::vector<VirtualAddress>(trace_.buffers.size()),
                    .segment_events = renumbered(whole.segment_events),

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "sim/fit/fit.hpp"
 #include "sim/layout_tracker.hpp"
 
 namespace mapsim {
@@ -21,6 +22,7 @@ class Recorder {
             .device = source.device,
             .gpu = source.gpu,
             .trace = source.trace};
+    trace_.pools = fitted_pools(source);
     trace_.events.clear();
     trace_.times.clear();
     trace_.stacks.clear();
@@ -28,13 +30,19 @@ class Recorder {
     recording_.addresses.resize(source_.buffers.size());
   }
 
-  /// `adopted` is the layout that the replay took over, if it did.
-  Run run(const Result& result, const Layout* adopted) && {
+  /// `adopted` is the layout that the replay took over, if it did, and `switches` are those that it followed.
+  Run run(const Result& result, const Layout* adopted, std::span<const SettingSwitch> switches) && {
     start(adopted);
     const std::size_t count = result.events + (result.oom ? 1 : 0);
-    for (event_ = 0; event_ < count; ++event_) copy(source_.events[event_]);
+    for (event_ = 0; event_ < count; ++event_) {
+      for (; !switches.empty() && switches.front().event == event_; switches = switches.subspan(1))
+        recording_.switches.push_back({static_cast<std::uint32_t>(trace_.events.size()), switches.front().expandable});
+      copy(source_.events[event_]);
+    }
     drop_unused();
-    recording_.allocator = result.allocator;
+    Spec spec = Spec::parse(result.allocator);
+    if (spec.name == "torch") spec.erase("switches");
+    recording_.allocator = spec.text();
     recording_.end = tracker_.layout();
     run_.recording = std::move(recording_);
     return std::move(run_);
@@ -176,7 +184,9 @@ Layout replayed_layout(const Run& source, const LoggedReplay& replayed, std::siz
 
 RecordedReplay record_replay(const Run& source, const Symbols& symbols, ReplayOptions options) {
   auto [result, log] = logged_replay(source, std::move(options));
-  Run run = Recorder{source, log}.run(result, adopted_by(result, source));
+  std::span<const SettingSwitch> switches;
+  if (follows_switches(allocator_settings(Spec::parse(result.allocator)))) switches = fit_of(source).guess.switches;
+  Run run = Recorder{source, log}.run(result, adopted_by(result, source), switches);
   run.notes = {fmt::format("its recording is simulated, by {}", printable(result.allocator))};
   seal(run.trace, symbols);
   return {std::move(result), std::move(run)};

@@ -1,11 +1,14 @@
 #include "sim/replay.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "policies/allocator.hpp"
+#include "policies/allocators/torch/parameters.hpp"
+#include "sim/fit/fit.hpp"
 
 namespace mapsim {
 namespace {
@@ -14,9 +17,33 @@ namespace {
 const Layout* start_for(const Run& run, const Settings& settings) {
   std::vector<std::string> unused;
   const bool same =
-      run.recording && !run.recording->start.empty() && settings.same_tuning(recorded_settings(run, unused));
-  return same ? &run.recording->start : nullptr;
+      run.recording && !run.recording->start.empty() && settings.same_tuning(stated_settings(run, unused));
+  if (!same) return nullptr;
+  const Fit& fit = fit_of(run);
+  return fit.mended ? &run.recording->start : &fit.guess.start;
 }
+
+/// What `total_memory` says in a replay of torch for which the user gave no capacity, if not the implied one.
+std::optional<Bytes> recorded_card(const Run& run, const Settings& settings) {
+  if (settings.spec().name != "torch") return std::nullopt;
+  if (const auto size = fit_of(run).guess.card_size) return size;
+  // The implied capacity is less than the card. The requests that the real card rejected early are in no history.
+  const torch::Config config = torch::config_from(settings);
+  const bool rejects = run.recording && config.rejects_early && config.memory_fraction == 1;
+  return rejects ? std::optional{assumed_total} : std::nullopt;
+}
+
+Spec stated_spec(const Run& run) {
+  if (!run.recording) return Spec::parse(run.presumed_allocator.empty() ? "torch" : run.presumed_allocator);
+  Spec spec = Spec::parse(run.recording->allocator);
+  const std::vector<SettingSwitch>& switches = run.recording->switches;
+  if (spec.name == "torch" && !switches.empty() && switches.front().event < run.trace.events.size())
+    spec.set("switches", "recorded");
+  return spec;
+}
+
+/// The keys of `torch` that describe the job's PyTorch, and not its settings.
+constexpr std::array<std::string_view, 4> fitted_keys{"release", "tie_break", "expandable_private_pools", "padding"};
 
 /// What the driver held at `event` for requests that went straight to it.
 Bytes held_outside_segments(const Run& run, std::size_t event) {
@@ -59,9 +86,8 @@ Settings allocator_settings(const Spec& spec) {
   return settings;
 }
 
-Settings recorded_settings(const Run& run, std::vector<std::string>& notes) {
-  const std::string presumed = run.presumed_allocator.empty() ? "torch" : run.presumed_allocator;
-  const Spec recorded = Spec::parse(run.recording ? run.recording->allocator : presumed);
+Settings stated_settings(const Run& run, std::vector<std::string>& notes) {
+  const Spec recorded = stated_spec(run);
   const auto accepts = [](const Spec& spec) {
     try {
       allocator_settings(spec);
@@ -88,6 +114,32 @@ Settings recorded_settings(const Run& run, std::vector<std::string>& notes) {
   return allocator_settings(spec);
 }
 
+Settings recorded_settings(const Run& run, std::vector<std::string>& notes) {
+  Settings stated = stated_settings(run, notes);
+  if (stated.spec().name != "torch") return stated;
+  Spec spec = stated.spec();
+  spec.erase("release");  // The fit has it too, unless the history showed other rules.
+  return allocator_settings(on_recorded_release(run, spec));
+}
+
+Spec on_recorded_release(const Run& run, Spec spec) {
+  if (spec.name != "torch" || fit_of(run).allocator.name != "torch") return spec;
+  const bool names_release = spec.has("release");
+  for (const auto& [key, value] : fit_of(run).allocator.settings) {
+    const bool is_fitted = std::ranges::count(fitted_keys, key) != 0;
+    if (is_fitted && !spec.has(key) && (!names_release || key == "padding")) spec.set(key, value);
+  }
+  // A key that the job's release lacks can only be tried after an upgrade.
+  const torch::Release needed = torch::first_with_keys(spec);
+  if (!names_release && spec.has("release") && torch::release_of(Registry<Allocator>::global().settings(spec)) < needed)
+    spec.set("release", needed.text());
+  return spec;
+}
+
+bool follows_switches(const Settings& allocator) {
+  return allocator.spec().name == "torch" && std::get<std::string>(allocator.value("switches")) == "recorded";
+}
+
 std::vector<std::string> idle_settings(const Settings& allocator) {
   if (allocator.spec().name != "torch") return {};
   const auto share = [&](const char* key) { return std::get<double>(allocator.value(key)); };
@@ -112,8 +164,14 @@ std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator)
 
 Result replay(const Run& run, const ReplayOptions& options) {
   std::vector<std::string> notes;
-  const Settings settings = options.allocator ? allocator_settings(*options.allocator) : recorded_settings(run, notes);
-  PassOptions pass{.start = start_for(run, settings), .observer = options.observer, .progress = options.progress};
+  const Settings settings = options.allocator ? allocator_settings(on_recorded_release(run, *options.allocator))
+                                              : recorded_settings(run, notes);
+  PassOptions pass{.start = options.starts_empty ? nullptr : start_for(run, settings),
+                   .observer = options.observer,
+                   .progress = options.progress};
+  if (run.trace.pools.size() > 1) pass.pools = fit_of(run).guess.pools;
+  if (follows_switches(settings)) pass.switches = fit_of(run).guess.switches;
+  if (!options.capacity) pass.driver.total = recorded_card(run, settings);
   pass.driver.order = options.order;
   pass.driver.costs = options.costs;
   if (options.capacity != unlimited)

@@ -21,6 +21,7 @@ struct ReplayOptions {
   Observer observer;
   Progress progress;
   DriverCosts costs;
+  bool starts_empty = false;  ///< Even with the recorded settings, the recorded segments are not taken over.
 };
 
 /// Throws InputError for a SPEC that no allocator accepts.
@@ -31,7 +32,17 @@ Settings allocator_settings(const Spec& spec);
 
 /// What the run was recorded with, or its format implies, else torch. A recorded key that mapsim cannot honour is left
 /// out, with a note.
+Settings stated_settings(const Run& run, std::vector<std::string>& notes);
+
+/// The same, with the release that the recording fits.
 Settings recorded_settings(const Run& run, std::vector<std::string>& notes);
+
+/// A what-if with other settings of torch is still the job's own PyTorch. This adds the release and the padding that
+/// the recording fits, unless `spec` names its own. `replay` does so itself.
+Spec on_recorded_release(const Run& run, Spec spec);
+
+/// Whether the SPEC asks to switch expandable segments wherever the recorded job did.
+bool follows_switches(const Settings& allocator);
 
 /// A note for each key of `allocator` that does nothing without another.
 std::vector<std::string> idle_settings(const Settings& allocator);

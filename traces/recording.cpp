@@ -57,6 +57,7 @@ void check(const Recording& recording, const Trace& trace, const Symbols& symbol
   const auto fits = [&](const Layout& layout, std::size_t buffers) {
     std::vector<bool> seen(buffers);
     for (const LayoutSegment& segment : layout) {
+      if (segment.range_size > max_size) return false;
       for (const LayoutBlock& block : segment.blocks) {
         if (block.buffer >= buffers || seen[block.buffer]) return false;
         seen[block.buffer] = true;

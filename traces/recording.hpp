@@ -74,7 +74,9 @@ struct Recording {
   /// The SPEC that the file's settings state, before the history overrules them. Empty if the file has none.
   std::string asked_settings;
   std::vector<SettingSwitch> switches;  ///< By event.
-  Layout start;           ///< It may lack blocks if there are contradictions.
+  /// The first release of PyTorch that writes all the keys of this file, as in `2.13`. Empty if they tell none.
+  std::string oldest_release;
+  Layout start;  ///< It may lack blocks if there are contradictions.
   std::optional<Layout> end;
   std::vector<VirtualAddress> addresses;      ///< By buffer; 0 for one that got no memory.
   std::vector<SegmentEvent> segment_events;   ///< By event. Those after the last event name the one that would follow.

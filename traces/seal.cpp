@@ -40,6 +40,16 @@ void check_tables(const Trace& trace, const Symbols& symbols) {
           "a name is missing");
 }
 
+/// No graph can be captured on the default stream. Only a graph's own pool has an id that does not start with 0.
+void mark_pools_outside_captures(Trace& trace) {
+  if (trace.pools.size() == 1) return;
+  for (const Buffer& buffer : trace.buffers) {
+    PoolInfo& pool = trace.pools[index_of(buffer.pool)];
+    if (buffer.pool != Pool::ordinary && pool.first == 0 && trace.streams[index_of(buffer.stream)].handle == 0)
+      pool.options.outside_capture = true;
+  }
+}
+
 /// Follows the lifetime of each buffer through the events.
 class Lifetimes {
  public:
@@ -201,6 +211,7 @@ class Lifetimes {
 
 void seal(Trace& trace, const Symbols& symbols) {
   check_tables(trace, symbols);
+  mark_pools_outside_captures(trace);
   const Lifetimes followed{trace};
 }
 

@@ -25,7 +25,7 @@ class Adviser {
       : ranks_{ranks},
         options_{options},
         demand_{demand_of(ranks, options.card ? options.card->costs : DriverCosts{})},
-        baseline_{options.allocator ? allocator_settings(*options.allocator)
+        baseline_{options.allocator ? allocator_settings(on_recorded_release(largest(), *options.allocator))
                                     : recorded_settings(largest(), advice_.notes)} {}
 
   Advice run() && {
@@ -35,8 +35,8 @@ class Adviser {
     if (!has_expandable) std::erase_if(candidates, has_expandable_segments);
     std::vector<Settings> asked_for;
     for (const Spec& spec : options_.candidates) {
-      asked_for.push_back(allocator_settings(spec));
-      candidates.push_back(spec);
+      candidates.push_back(on_recorded_release(largest(), spec));
+      asked_for.push_back(allocator_settings(candidates.back()));
     }
     find_capacities();
     search_settings(demand_, baseline_, candidates,
@@ -237,9 +237,9 @@ class Adviser {
   [[nodiscard]] bool runs_afresh() const {
     for (std::size_t i = 0; i < ranks_.size(); ++i) {
       for (const AddressOrder order : {AddressOrder::rising, AddressOrder::falling}) {
-        const auto result =
-            run_pass(demand_.runs[i]->trace, baseline_, {.driver = {.capacity = capacities_[i], .order = order}});
-        if (present(result).oom) return false;
+        const ReplayOptions afresh{
+            .allocator = baseline_.spec(), .capacity = capacities_[i], .order = order, .starts_empty = true};
+        if (replay(*demand_.runs[i], afresh).oom) return false;
       }
     }
     return true;

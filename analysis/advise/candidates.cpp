@@ -7,6 +7,7 @@
 #include "core/shell.hpp"
 #include "core/text.hpp"
 #include "policies/allocator.hpp"
+#include "policies/allocators/torch/parameters.hpp"
 
 namespace mapsim {
 namespace {
@@ -14,8 +15,6 @@ namespace {
 constexpr const char* expandable_key = "expandable_segments";
 constexpr const char* split_key = "max_split_size_mb";
 constexpr const char* divisions_key = "roundup_power2_divisions";
-/// Release 2.10 refuses it, so it is kept for a job that has it, and suggested to no other.
-constexpr const char* late_key = "large_segment_size_mb";
 
 Role role_of(const std::string& allocator, const std::string& key) {
   const auto& parameters = Registry<Allocator>::global().find(allocator).parameters;
@@ -82,8 +81,10 @@ std::vector<Spec> usual_candidates(const Settings& baseline, const Trace& trace)
   std::vector<Spec> specs{baseline.spec()};
   add_torch_settings(baseline, trace, specs);
   for (const Spec::Setting& setting : baseline.spec().settings) {
+    if (role_of(baseline.spec().name, setting.key) != Role::tuning) continue;
     specs.push_back(baseline.spec());
     specs.back().erase(setting.key);
+    if (setting.key == expandable_key) specs.back().erase("switches");
   }
   add_neighbours(baseline, specs);
   const auto& registry = Registry<Allocator>::global();
@@ -119,13 +120,15 @@ bool is_stock_torch(const Settings& settings, const Settings& baseline) {
     const bool differs = settings.value(parameter.name) != release.value(parameter.name);
     if (parameter.role == Role::release && differs) return false;
   }
-  return !settings.spec().has(late_key) || (is_torch(baseline.spec()) && baseline.spec().has(late_key));
+  // The job's PyTorch is at least as new as the keys that the job sets already.
+  const torch::Release known = std::max(torch::release_of(release), torch::first_with_keys(baseline.spec()));
+  return torch::first_with_keys(settings.spec()) <= known;
 }
 
 std::string torch_conf_of(const Spec& spec) {
   std::vector<std::string> items;
   for (const auto& [key, value] : spec.settings) {
-    if (role_of(spec.name, key) != Role::release) items.push_back(std::string{key}.append(":").append(value));
+    if (torch::is_conf_key(key)) items.push_back(std::string{key}.append(":").append(value));
   }
   return joined(items, ",");
 }

@@ -102,7 +102,7 @@ std::vector<std::string> values_for(const ParameterInfo& parameter) {
 
 Space::Space(Spec given, const std::vector<ParameterInfo>& parameters) : fixed{std::move(given)} {
   for (const ParameterInfo& parameter : parameters) {
-    if (parameter.role == Role::inert) continue;
+    if (parameter.role == Role::inert || parameter.role == Role::fixed) continue;
     std::vector<std::string> values = values_for(parameter);
     const char* why = fixed.has(parameter.name)         ? "given"
                       : parameter.role == Role::release ? "chooses a release"

@@ -1,14 +1,16 @@
 """Predictions against recordings from real GPUs. The expected figures are the corpus's own, from its index."""
 
 import csv
+import itertools
 import os
 import pickle
 import random
 
 from tests.support import snapshots
-from tests.support.harness import CORPUS, CommandTest, needs_corpus
+from tests.support.harness import CORPUS, RECORDINGS, CommandTest, needs_corpus, needs_recordings
 
 SEEDS = int(os.environ.get("MAPSIM_SEEDS", "8"))
+ROUNDS = max(SEEDS // 4, 1)
 THREE_GPUS = CORPUS / "snapshots/qwen3-3gpu-expandable-oom.pickle.gz"
 
 
@@ -48,7 +50,7 @@ class CorpusTest(CommandTest):
     def test_histories_stay_exact_when_their_oldest_entries_are_dropped(self) -> None:
         for row in indexed():
             whole = snapshots.load(CORPUS / row["file"])
-            for seed in range(SEEDS // 4):
+            for seed in range(ROUNDS):
                 with self.subTest(row["file"], seed=seed):
                     share = random.Random(f"{row['file']}{seed}").uniform(0, 0.8)
                     kept = [history[int(len(history) * share) :] for history in whole["device_traces"]]
@@ -59,7 +61,7 @@ class CorpusTest(CommandTest):
             data = snapshots.load(CORPUS / row["file"])
             history = data["device_traces"][int(row["device"])]
             allocations = [number for number, record in enumerate(history) if record["action"] == "alloc"]
-            for seed in range(SEEDS // 4):
+            for seed in range(ROUNDS):
                 rng = random.Random(f"{row['file']}{seed}")
                 changed, shift = rng.choice(allocations), rng.choice([512, -512, 4096, 2 << 20, 1 << 36])
                 with self.subTest(row["file"], entry=changed, shift=shift):
@@ -75,7 +77,7 @@ class CorpusTest(CommandTest):
             data = snapshots.load(CORPUS / row["file"])
             history = data["device_traces"][int(row["device"])]
             frees = [number for number, record in enumerate(history) if record["action"] == "free_requested"]
-            for seed in range(SEEDS // 4):
+            for seed in range(ROUNDS):
                 rng = random.Random(f"{row['file']}{seed}")
                 free, half, shift = rng.choice(frees), seed % 2, rng.choice([512, 2 << 20])
                 with self.subTest(row["file"], entry=free + half, shift=shift):
@@ -92,17 +94,20 @@ class CorpusTest(CommandTest):
             )
             self.assertEqual(self.json("validate", path)[0]["allocator"], allocator)
 
-    def test_ties_by_age_are_found_also_in_mid_run(self) -> None:
+    def test_a_later_release_is_found_also_in_mid_run(self) -> None:
         """No recording from such a release is at hand, so mapsim simulates one, with the oldest segment highest."""
-        for number, requests in enumerate(sorted(CORPUS.glob("requests/t*"))):
-            with self.subTest(requests.name):
+        cases = itertools.product(enumerate(sorted(CORPUS.glob("requests/t*"))), ("2.12", "2.13"))
+        for (number, requests), release in cases:
+            with self.subTest(requests.name, release=release):
                 path = self.folder / "aged.pickle"
-                self.mapsim("convert", requests, path, "--allocator", "torch,tie_break:age", "--addresses", "falling")
+                self.mapsim(
+                    "convert", requests, path, "--allocator", f"torch,release:{release}", "--addresses", "falling"
+                )
                 data = snapshots.load(path)
                 del data["allocator_settings"]
                 del data["device_traces"][0][: len(data["device_traces"][0]) * number // 5]
                 [found] = self.json("validate", self.write("aged.pickle", pickle.dumps(data)))
-                self.assertEqual(found["allocator"], "torch,tie_break:age")
+                self.assertEqual(found["allocator"], f"torch,release:{release}")
 
     def test_conversion_keeps_the_recording(self) -> None:
         for row in indexed():
@@ -144,6 +149,20 @@ def essence(data: snapshots.Record) -> object:
         (block["address"], block["size"], block["state"]) for part in data["segments"] for block in part["blocks"]
     ]
     return histories, sorted(blocks)
+
+
+@needs_recordings
+class OtherMakersTest(CommandTest):
+    def test_an_ascend_npu_is_exact_with_its_padding(self) -> None:
+        path = RECORDINGS / "ascend-npu.pickle.gz"
+        [found] = self.json("validate", path)
+        self.assertEqual((found["allocator"], found["exact_addresses"]), ("torch,padding:32", 3216))
+        self.assertEqual(self.survives_mtrace(path)["peak_reserved"], found["recorded_peak_reserved"])
+        self.assertNotIn("padding", self.json("advise", path)["torch_conf"])
+
+    def test_no_release_is_claimed_for_a_modified_pytorch(self) -> None:
+        [found] = self.json("validate", RECORDINGS / "modified-pytorch.pickle.gz", status=1)
+        self.assertEqual(found["allocator"], "torch")
 
 
 @needs_corpus

@@ -20,8 +20,9 @@ std::string difference_in(const Run& run, const Symbols& symbols = {}, const Val
 }  // namespace
 
 TEST_CASE("a simulated run validates, also after a trip through a snapshot") {
-  const std::string spec = GENERATE("torch", "torch,expandable_segments:True", "torch,max_split_size_mb:20",
-                                    "torch,tie_break:age", "cuda-malloc");
+  const std::string spec =
+      GENERATE("torch", "torch,expandable_segments:True", "torch,max_split_size_mb:20", "torch,tie_break:age",
+               "torch,release:2.12,expandable_segments:True", "torch,release:2.16", "cuda-malloc");
   const Folder folder;
   for (unsigned seed = 0; seed < 24; ++seed) {
     INFO(spec << ", seed " << seed);
@@ -33,6 +34,23 @@ TEST_CASE("a simulated run validates, also after a trip through a snapshot") {
     const TraceFile file = folder.load_bytes(folder.bytes_of(run, "run.pickle"));
     CHECK_THAT(difference_in(file.select(), file.symbols, {.card_size = capacity}), Catch::Equals(""));
   }
+}
+
+TEST_CASE("the release and the padding are found from the answers alone") {
+  const std::string keys = GENERATE("", ",release:2.12", ",release:2.13", ",padding:32", ",release:2.12,padding:32");
+  // The last request but one meets a tie that each release breaks differently.
+  Run run = recorded(run_of("a=19 b=19 c=19 -a d=8 -d -b -c e=19 f=2 g=2"), "torch" + keys);
+  present(run.recording).allocator = "torch";
+  CHECK(validate(run, {}).allocator == "torch" + keys);
+  CHECK(difference_in(run).empty());
+  CHECK(replay(run, {Spec::parse("torch,max_split_size_mb:64")}).allocator == "torch,max_split_size_mb:64" + keys);
+}
+
+TEST_CASE("a pool with an allocator of its own is told from one that maps pages") {
+  Run run = recorded(run_of("a=30#1 b=30#2", {{}, {.own_allocator = true}}), "torch,expandable_segments:True");
+  run.trace.pools[2].options.own_allocator = false;
+  CHECK(difference_in(run).empty());
+  CHECK(replay(run).peak_reserved == 70_MiB);
 }
 
 TEST_CASE("a history may begin between a new segment and its request") {

@@ -16,6 +16,8 @@ inline std::vector<std::string> all_specs() {
                                  "torch,roundup_power2_divisions:4",
                                  "torch,expandable_segments:True,tie_break:age,large_segment_size_mb:12",
                                  "torch,per_process_memory_fraction:0.9,garbage_collection_threshold:0.5",
+                                 "torch,expandable_segments:True,release:2.12",
+                                 "torch,expandable_segments:True,expandable_segments_reserve:1G,padding:32",
                                  "best-fit,chunk:2MiB",
                                  "bfc,allow_growth:True,garbage_collection:False,fragmentation_fraction:0.001",
                                  "buddy,min_block:4KiB,chunk:2MiB",

@@ -3,10 +3,12 @@
 import os
 import pickle
 import random
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tests.support import snapshots
-from tests.support.harness import CORPUS, MIB, CommandTest, needs_corpus, needs_oracle, oracle
+from tests.support.harness import CORPUS, MIB, RELEASES, CommandTest, needs_corpus, needs_oracle, oracle
 from tests.support.traces import random_trace, with_ties
 
 SEEDS = int(os.environ.get("MAPSIM_SEEDS", "8"))
@@ -26,8 +28,38 @@ SETTINGS = [
     "expandable_segments:True,roundup_power2_divisions:2",
     "expandable_segments:True,per_process_memory_fraction:0.8,garbage_collection_threshold:0.5",
 ]
+# Keys that 2.10 lacks, with the releases that are tried for each.
+LATE_SETTINGS = [
+    ("large_segment_size_mb:32,expandable_segments:True", ["2.12.1", "2.16.0"]),
+    ("throw_on_cudamalloc_oom:True,pinned_free_catch_all:True,max_split_size_mb:64", ["2.12.1", "2.16.0"]),
+    (
+        "expandable_segments:True,expandable_segments_reserve:0.3,expandable_segments_reserve_by_class:[a:1G]",
+        ["2.16.0"],
+    ),
+]
 FIGURES = ["events", "peak_requested", "peak_allocated", "peak_reserved", "final_reserved"]
 CALLS = ["driver_allocs", "driver_frees"]
+
+
+class Setup(NamedTuple):
+    conf: str
+    release: str = "2.10.0"
+    falling: bool = False
+
+    def oracle(self, trace: Path, capacity: int | None, history: bool = False) -> Any:
+        return oracle(trace, self.conf, capacity, history, self.release, self.falling)
+
+
+def setups(conf: str, releases: list[str] = RELEASES) -> list[Setup]:
+    return [Setup(conf, release, falling) for falling in (True, False) for release in releases]
+
+
+def seeded_setups() -> Iterator[tuple[int, Setup]]:
+    """The seeds of a setting take the releases and address orders in turn, so six seeds meet them all."""
+    for number, (conf, releases) in enumerate([(conf, RELEASES) for conf in SETTINGS] + LATE_SETTINGS):
+        each = setups(conf, releases)
+        for seed in range(number * SEEDS, (number + 1) * SEEDS):
+            yield seed, each[seed % len(each)]
 
 
 @needs_oracle
@@ -40,49 +72,79 @@ class OracleTest(CommandTest):
         factor = [None, 1.1, 1.3, 1.6, 2.2][seed % 5]
         return trace, None if factor is None else int(self.json("info", trace)["peak_requested"] * factor)
 
-    def agree(self, trace: Path, conf: str, capacity: int | None) -> bool:
-        real = oracle(trace, conf, capacity)
-        limit = [] if capacity is None else ["--capacity", capacity]
-        ours = self.json("replay", trace, "--allocator", f"torch,{conf}", *limit)
+    def agree(self, trace: Path, setup: Setup, capacity: int | None) -> bool:
+        real = setup.oracle(trace, capacity)
+        words = ["--allocator", f"torch,{setup.conf},release:{setup.release}"]
+        words += ["--addresses", "falling" if setup.falling else "rising"]
+        ours = self.json("replay", trace, *words, *([] if capacity is None else ["--capacity", capacity]))
         self.assertEqual(ours["oom"] and ours["oom"]["event"], real["events"] if real["oom"] else None)
-        if real["peak_reserved"] > ours["peak_reserved"] and "expandable" in conf and capacity is not None:
+        if real["peak_reserved"] > ours["peak_reserved"] and "expandable" in setup.conf and capacity is not None:
             # PyTorch also counts pages that a retry maps and unmaps again; mapsim reads peaks after each event.
-            real["peak_reserved"] = peak_after_events(oracle(trace, conf, capacity, history=True)["device_traces"][0])
+            real["peak_reserved"] = peak_after_events(setup.oracle(trace, capacity, history=True)["device_traces"][0])
         self.assertEqual({key: ours[key] for key in FIGURES + CALLS}, {key: real[key] for key in FIGURES + CALLS})
         return bool(real["oom"])
 
     def test_peaks_calls_and_failures_agree_for_each_setting(self) -> None:
         failures = []
-        for number, conf in enumerate(SETTINGS):
-            for seed in range(number * SEEDS, (number + 1) * SEEDS):
-                with self.subTest(conf=conf, seed=seed):
-                    trace, capacity = self.case(seed)
-                    failures.append(self.agree(trace, conf, capacity))
+        for seed, setup in seeded_setups():
+            with self.subTest(setup, seed=seed):
+                trace, capacity = self.case(seed)
+                failures.append(self.agree(trace, setup, capacity))
         self.assertEqual(set(failures), {True, False})
 
     def test_every_address_agrees_from_the_start_and_from_mid_run(self) -> None:
-        for number, conf in enumerate(SETTINGS):
-            for seed in range(number * SEEDS, number * SEEDS + SEEDS // 2):
-                self.validates(conf, seed)
+        for seed, setup in seeded_setups():
+            # No snapshot has the ages that garbage collection goes by, nor these the bounds of their ranges.
+            can_start_late = "garbage" not in setup.conf and "reserve" not in setup.conf
+            self.validates(setup, seed, also_cut=can_start_late and seed % SEEDS < SEEDS // 2)
 
     def test_a_retry_may_map_nothing_and_a_range_may_stay_empty(self) -> None:
-        for seed in (1117, 1136):
-            self.validates("expandable_segments:True,max_split_size_mb:64", seed)
+        for seed in (1117, 1136, 1312, 1328):
+            for setup in setups("expandable_segments:True,max_split_size_mb:64"):
+                self.validates(setup, seed, also_cut=False)
 
-    def validates(self, conf: str, seed: int) -> None:
+    def validates(self, setup: Setup, seed: int, also_cut: bool) -> None:
+        """The snapshot does not say which release made it."""
         trace, capacity = self.case(seed)
-        real = oracle(trace, conf, capacity, history=True)
-        real["allocator_settings"] = {"PYTORCH_CUDA_ALLOC_CONF": conf}
+        real = setup.oracle(trace, capacity, history=True)
+        real["allocator_settings"] = {"PYTORCH_CUDA_ALLOC_CONF": setup.conf}
         history = real["device_traces"][0]
         snapshots.with_stacks(history, trace.read_text())
-        card = ["--capacity", capacity or 1 << 40] if "fraction" in conf else []
-        # The ages that garbage collection goes by are in no snapshot.
-        for cut in [0] if "garbage" in conf else [0, random.Random(seed).randrange(len(history) // 2 + 1)]:
-            with self.subTest(conf=conf, seed=seed, cut=cut):
+        card = ["--capacity", capacity or 1 << 40] if "fraction" in setup.conf else []
+        for cut in [0, random.Random(seed).randrange(len(history) // 2 + 1)] if also_cut else [0]:
+            with self.subTest(setup, seed=seed, cut=cut):
                 real["device_traces"] = [history[cut:]]
                 [found] = self.json("validate", self.write("real.pickle", pickle.dumps(real)), *card)
                 allocations = sum(record["action"] == "alloc" for record in history[cut:])
                 self.assertEqual(found["exact_addresses"], allocations)
+
+    def test_every_command_uses_the_release_that_a_history_fits(self) -> None:
+        trace = self.write("trace.csv", with_ties(random_trace(5, 1500, 150), 5))
+        real = oracle(trace, history=True, release="2.12.1")
+        path = self.write("real.pickle", pickle.dumps(real))
+        conf = "roundup_power2_divisions:4"
+        peaks = [oracle(trace, setting, release="2.12.1")["peak_reserved"] for setting in ("", conf)]
+        self.assertNotEqual(peaks[0], oracle(trace)["peak_reserved"])
+        self.assertNotEqual(peaks[1], oracle(trace, conf)["peak_reserved"])
+
+        self.mapsim("convert", path, self.folder / "a.mtrace")
+        self.mapsim("convert", self.folder / "a.mtrace", self.folder / "b.pickle")
+        for copy in (path, self.folder / "a.mtrace", self.folder / "b.pickle"):
+            self.assertEqual(self.json("replay", copy)["peak_reserved"], peaks[0])
+            self.assertEqual(self.json("replay", copy, "--allocator", f"torch,{conf}")["peak_reserved"], peaks[1])
+        named = self.json("replay", path, "--allocator", "torch,release:2.10")
+        self.assertEqual(named["peak_reserved"], oracle(trace)["peak_reserved"])
+        rows = self.json("sweep", path, "--allocator", "torch", "--allocator", f"torch,{conf}")
+        self.assertEqual([row["peak_reserved"] for row in rows], peaks)
+
+        advice = self.json("advise", path, "--try", "torch,expandable_segments:True,expandable_segments_reserve:0.9")
+        of_torch = [row for row in advice["settings"] if row["allocator"].startswith("torch")]
+        [too_new] = [row for row in of_torch if "reserve" in row["allocator"]]
+        self.assertIsNone(too_new["torch_conf"])
+        for row in of_torch:
+            if row is not too_new:
+                self.assertIn("release:2.12", row["allocator"])
+                self.assertNotIn("release", row["torch_conf"])
 
     @needs_corpus
     def test_real_requests_agree_under_other_settings(self) -> None:
@@ -92,7 +154,7 @@ class OracleTest(CommandTest):
             tight = int(self.json("info", trace)["peak_requested"] * 1.06)
             for conf, capacity in [("", tight), (SETTINGS[1], None), (SETTINGS[1], tight), (SETTINGS[3], None)]:
                 with self.subTest(trace=recording.name, conf=conf, capacity=capacity):
-                    self.agree(trace, conf, capacity)
+                    self.agree(trace, Setup(conf), capacity)
 
 
 def peak_after_events(history: list[snapshots.Record]) -> int:

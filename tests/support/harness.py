@@ -1,6 +1,8 @@
 """Runs the built command, the oracle and the corpus for the tests that use mapsim as a user would."""
 
 import ctypes
+import fcntl
+import functools
 import json
 import os
 import struct
@@ -26,18 +28,48 @@ needs_recordings = unittest.skipUnless(
     os.environ.get("MAPSIM_RECORDINGS"), "MAPSIM_RECORDINGS is not set: no further real recordings"
 )
 needs_oracle = unittest.skipUnless(os.environ.get("MAPSIM_ORACLE"), "MAPSIM_ORACLE is not set: no real allocator")
+RELEASES = ["2.10.0", "2.12.1", "2.16.0"]  # Of PyTorch: one for each rule that breaks ties.
 
 
-def oracle(trace: Path, conf: str = "", capacity: int | None = None, history: bool = False) -> Any:
-    """What PyTorch's own allocator makes of a CSV trace. MAPSIM_ORACLE names its script, or the folder."""
+def oracle_environment(conf: str, capacity: int | None, release: str, falling: bool) -> dict[str, str]:
+    ours = ("ORACLE_CAPACITY", "ORACLE_FALLING", "ORACLE_FRACTION")
+    environment = {key: value for key, value in os.environ.items() if not key.endswith(("ALLOC_CONF", *ours))}
+    wanted = {"PYTORCH_CUDA_ALLOC_CONF": conf, "ORACLE_CAPACITY": capacity, "ORACLE_FALLING": falling}
+    return environment | {"ORACLE_TORCH": release} | {key: str(value) for key, value in wanted.items() if value}
+
+
+def run_oracle(words: list[str], environment: dict[str, str]) -> bytes:
+    """MAPSIM_ORACLE names its script, or the folder."""
     script = Path(os.environ["MAPSIM_ORACLE"])
-    environment = {key: value for key, value in os.environ.items() if not key.endswith("ALLOC_CONF")}
-    if conf:
-        environment["PYTORCH_CUDA_ALLOC_CONF"] = conf
-    if capacity is not None:
-        environment["ORACLE_CAPACITY"] = str(capacity)
-    words = [str(script / "oracle" if script.is_dir() else script), str(trace), *(["history"] if history else [])]
-    return json.loads(subprocess.run(words, env=environment, capture_output=True, check=True).stdout)
+    command = [str(script / "oracle" if script.is_dir() else script), *words]
+    return subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+
+
+@functools.cache
+def installed_oracle(release: str) -> Path:
+    """The release's folder. The oracle fills it on its first call, which two tests must not make at once."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    home = Path(os.environ.get("ORACLE_HOME", cache / "torch-oracle"))
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / f"{release}.lock").open("w") as lock, tempfile.NamedTemporaryFile("w") as trace:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        print("op,id,size,stream", file=trace, flush=True)
+        run_oracle([trace.name], oracle_environment("", None, release, False))
+    return home / release
+
+
+def oracle(
+    trace: Path,
+    conf: str = "",
+    capacity: int | None = None,
+    history: bool = False,
+    release: str = "2.10.0",
+    falling: bool = False,
+) -> Any:
+    """What PyTorch's own allocator makes of a CSV trace."""
+    installed_oracle(release)
+    words = [str(trace), *(["history"] if history else [])]
+    return json.loads(run_oracle(words, oracle_environment(conf, capacity, release, falling)))
 
 
 def mtrace_blocks(data: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -44,6 +44,7 @@ class RunReader {
     recording_.at_driver_level = header_.at_driver_level;
     recording_.is_approximate = header_.is_approximate;
     recording_.asked_settings = header_.asked_settings;
+    recording_.oldest_release = header_.oldest_release;
     run_.device = header_.device;
     run_.gpu = header_.gpu;
     run_.trace.live_at_start = header_.live_at_start;

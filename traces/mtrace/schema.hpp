@@ -28,6 +28,7 @@ struct RunHeader {
   std::string allocator;
   std::string gpu;
   std::string asked_settings;
+  std::string oldest_release;
 };
 
 /// A block of a layout, as a row.
@@ -93,6 +94,7 @@ void columns(Table& table, std::span<Row> rows) {
     plain("allocator", &R::allocator);
     plain("gpu", &R::gpu);
     plain("asked_settings", &R::asked_settings);
+    plain("oldest_release", &R::oldest_release);
   } else if constexpr (std::is_same_v<R, StreamInfo>) {
     plain("handle", &R::handle);
     plain("name", &R::name);
@@ -102,6 +104,8 @@ void columns(Table& table, std::span<Row> rows) {
     plain("name", &R::name);
     plain("no_split", [](auto& pool) -> auto& { return pool.options.no_split; });
     plain("use_on_oom", [](auto& pool) -> auto& { return pool.options.use_on_oom; });
+    plain("outside_capture", [](auto& pool) -> auto& { return pool.options.outside_capture; });
+    plain("own_allocator", [](auto& pool) -> auto& { return pool.options.own_allocator; });
   } else if constexpr (std::is_same_v<R, Annotation>) {
     plain("name", &R::name);
     plain("begins", &R::begins);
@@ -116,6 +120,7 @@ void columns(Table& table, std::span<Row> rows) {
     plain("small", &R::small);
     plain("expandable", &R::expandable);
     delta("range", &R::range);
+    plain("range_size", &R::range_size);
     plain("age", &R::age);
     plain("stack", &R::stack);
   } else if constexpr (std::is_same_v<R, PlacedBlock>) {

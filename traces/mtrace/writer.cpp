@@ -100,7 +100,8 @@ void write_run(Output& output, const Run& run) {
                          .is_approximate = recording.is_approximate,
                          .allocator = run.recording ? recording.allocator : run.presumed_allocator,
                          .gpu = run.gpu,
-                         .asked_settings = recording.asked_settings};
+                         .asked_settings = recording.asked_settings,
+                         .oldest_release = recording.oldest_release};
   write_table(output, tag::run, std::vector{header});
   write_table(output, tag::notes, run.notes);
   write_table(output, tag::streams, trace.streams);

@@ -38,6 +38,7 @@ struct Entry {
   Stream stream{};
   Pool pool{};
   bool names_pool = false;
+  bool in_range = false;  ///< An `alloc` whose block lies in an expandable segment.
   Action action{};
 
   [[nodiscard]] bool requests() const { return action == Action::alloc || action == Action::oom; }
@@ -57,10 +58,11 @@ struct FinalBlock {
 struct Doubt {
   std::uint32_t entry = 0;  ///< The history's length stands for the state at the dump.
   std::string text;
+  bool is_of_segments = false;  ///< An entry and the segments disagree, as they do if their own entries were skipped.
 };
 
 struct Device {
-  std::int32_t index = 0;
+  std::int32_t index = 0;  ///< Pinned host memory is `cpu_device`.
   std::vector<Entry> history;
   Layout segments;  ///< At the dump, without their blocks, and as the file has them: they may overlap.
   std::vector<FinalBlock> blocks;
@@ -68,6 +70,7 @@ struct Device {
   std::vector<PoolInfo> pools{1};
   std::vector<Annotation> annotations;
   std::vector<Doubt> doubts;
+  std::string oldest_release;  ///< As in Recording.
   bool lacks_requested_sizes = false;
   bool has_pending_frees = false;
   bool is_history_only = false;  ///< It is known to start from nothing, and the state at its end was not kept.
@@ -86,8 +89,15 @@ struct Contents {
 /// Throws InputError, with the path to the value at fault.
 Contents parse(const pickle::Document& document, Symbols& symbols);
 
-/// What `allocator_settings` says, as a SPEC of the torch allocator.
+/// What `allocator_settings` says, as a SPEC of the torch allocator. `expandable_segments` is True if it was asked for,
+/// False if the file says that it was off at the dump, and absent otherwise.
 Spec read_settings(const pickle::Document& document, pickle::Value settings);
+
+/// The first release of PyTorch that writes all the keys of the snapshot, or nothing if they tell none.
+std::string read_oldest_release(const pickle::Document& document);
+
+/// Whether the SPEC gives the key this very value.
+bool says(const Spec& spec, std::string_view key, std::string_view value);
 
 /// The sealed run. Throws InputError.
 Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols);

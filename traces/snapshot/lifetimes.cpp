@@ -24,6 +24,7 @@ class Matcher {
         if (entry.action == Action::free_requested) entry.action = Action::free_completed;
       }
     }
+    has_frees_ = std::ranges::count(history, Action::free_completed, &Entry::action) != 0;
     for (std::uint32_t i = 0; i < end_; ++i) {
       if (history[i].action == Action::alloc && history[i].size == 0_B) history[i].action = Action::other;
       if (history[i].action == Action::alloc) allocate(i);
@@ -58,9 +59,10 @@ class Matcher {
 
   [[noreturn]] void refuse(std::uint32_t entry, std::string_view fault) const {
     fail(
-        "device_traces[{}][{}]: address {:#x} {}; the history was edited or lacks entries, so record it again without "
+        "{}[{}]: address {:#x} {}; the history was edited or lacks entries, so record it again without "
         "skip_actions",
-        device_.index, entry, device_.history[entry].address.value, fault);
+        device_.index == cpu_device ? "host_traces" : fmt::format("device_traces[{}]", device_.index), entry,
+        device_.history[entry].address.value, fault);
   }
 
   [[noreturn]] void refuse(const Collision& collision) const {
@@ -243,7 +245,8 @@ class Matcher {
       if (collision != collisions_.end() && life.born != nowhere) refuse(*collision);
       if (!has_final_state) continue;
       doubt(std::min(life.born, life.requested),
-            fmt::format("the block at {:#x} is neither freed nor in use at the dump", life.address.value));
+            fmt::format("the block at {:#x} is neither freed nor in use at the dump{}", life.address.value,
+                        has_frees_ ? "" : "; the history has no frees, so record it again without skip_actions"));
       if (life.born == nowhere) life.size = {};
     }
     for (const Collision& collision : collisions_) {
@@ -260,6 +263,7 @@ class Matcher {
 
   Device& device_;
   std::uint32_t end_;
+  bool has_frees_ = false;
   std::vector<Lifetime> lifetimes_;  // One with no size has been dropped.
   FlatMap tops_;
   std::map<std::uint32_t, std::uint32_t> under_;  // What a lifetime hid when it collided.

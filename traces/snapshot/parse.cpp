@@ -86,8 +86,16 @@ class Parser {
     if (segments.is(Type::none) && histories.is(Type::none)) {
       fail("the pickle is not a memory snapshot: it has neither 'segments' nor 'device_traces'; {}", advice);
     }
-    each(segments, "segments", [&](Value segment, std::size_t) { read_segment(segment); });
-    each(histories, "device_traces", [&](Value history, std::size_t index) { read_history(history, index); });
+    each(segments, "segments", [&](Value segment, std::size_t) {
+      read_segment(segment, device(number_or_zero(document_.get(segment, "device"), "device")));
+    });
+    each(histories, "device_traces", [&](Value history, std::size_t index) {
+      if (has_entries(history)) read_history(history, "", device(index));
+    });
+    each(document_.get(root, "host_segments"), "host_segments",
+         [&](Value segment, std::size_t) { read_segment(segment, host()); });
+    if (const Value history = document_.get(root, "host_traces"); has_entries(history))
+      read_history(history, "host_traces", host());
     if (devices_.empty()) {
       fail(
           "the snapshot has no segments and no history; dump it after the program has used the GPU, and start the "
@@ -98,7 +106,9 @@ class Parser {
          [&](Value annotation, std::size_t) { read_annotation(annotation); });
 
     Contents contents;
-    for (auto& device : devices_) contents.devices.push_back(std::move(device.second).finish());
+    const std::string oldest_release = read_oldest_release(document_);
+    for (auto& device : devices_)
+      contents.devices.emplace_back(std::move(device.second).finish()).oldest_release = oldest_release;
     if (const Value settings = document_.get(root, "allocator_settings"); settings.is(Type::dict)) {
       contents.settings = read_settings(document_, settings);
     }
@@ -203,10 +213,16 @@ class Parser {
     return reader;
   }
 
-  void read_segment(Value value) {
+  /// Pinned host memory comes after the GPUs.
+  DeviceReader& host() {
+    DeviceReader& reader = devices_[most_devices];
+    reader.device.index = cpu_device;
+    return reader;
+  }
+
+  void read_segment(Value value, DeviceReader& reader) {
     require_dict(value);
     const auto get = [&](std::string_view key) { return document_.get(value, key); };
-    DeviceReader& reader = device(number_or_zero(get("device"), "device"));
     LayoutSegment segment;
     segment.address = address(get("address"), "address");
     segment.size = size(get("total_size"), "total_size");
@@ -215,11 +231,24 @@ class Parser {
     const std::string_view type = document_.text(get("segment_type"));
     segment.small = type.empty() ? segment.size <= 2_MiB : type == "small";
     segment.expandable = get("is_expandable").index() != 0;
+    if (segment.expandable) read_range(value, segment);
     segment.stack = stack(get("frames"));
     VirtualAddress next = segment.address;
     each(get("blocks"), "blocks",
          [&](Value block, std::size_t) { next = read_block(block, segment, next, reader.device); });
     reader.device.segments.push_back(segment);
+  }
+
+  /// From release 2.16 a run names its reserved range.
+  void read_range(Value value, LayoutSegment& run) const {
+    const auto stated = [&](std::string_view key, std::uint64_t most) {
+      return number_or_zero(document_.get(value, key), key, most);
+    };
+    const VirtualAddress base{stated("expandable_segment_base", highest_address.value)};
+    const Bytes reserved{stated("expandable_reservation_size", max_size.count)};
+    if (base > run.address || run.end() > base + reserved) return;
+    run.range = base;
+    run.range_size = reserved;
   }
 
   /// Returns the block's end. Up to release 2.0 a block has no address, and its stack is in a list of tenants.
@@ -246,11 +275,14 @@ class Parser {
     return std::min(block.address + block.size, highest_address);
   }
 
-  void read_history(Value list, std::size_t index) {
-    if (list.is(Type::none) || (list.is(Type::list) && document_.items(list).empty())) return;
-    DeviceReader& reader = device(index);
+  /// Also true for what is no list at all, so that reading it fails.
+  [[nodiscard]] bool has_entries(Value list) const {
+    return !list.is(Type::none) && !(list.is(Type::list) && document_.items(list).empty());
+  }
+
+  void read_history(Value list, std::string_view name, DeviceReader& reader) {
     reader.device.history.reserve(document_.items(list).size());
-    each(list, "", [&](Value entry, std::size_t) { reader.device.history.push_back(read_entry(entry, reader)); });
+    each(list, name, [&](Value entry, std::size_t) { reader.device.history.push_back(read_entry(entry, reader)); });
   }
 
   Entry read_entry(Value value, DeviceReader& reader) {

@@ -19,14 +19,15 @@ struct Range {
   VirtualAddress base;
   VirtualAddress top;
   Bytes mapped;
+  Bytes least_request = max_size;  // Of those that it has grown for.
 };
 
-/// Neighbouring runs of one owner are taken to share a range.
+/// Neighbouring runs of one owner are taken to share a range, unless the file states theirs.
 std::vector<Range> ranges_of(const Layout& layout) {
   std::vector<Range> ranges;
   for (std::size_t i = 0; i < layout.size(); ++i) {
     const LayoutSegment& run = layout[i];
-    if (!run.expandable) continue;
+    if (!run.expandable || run.range_size != 0_B) continue;
     const Owner owner{run.stream, run.pool, run.small};
     if (ranges.empty() || ranges.back().last + 1 != i || ranges.back().owner != owner) {
       ranges.push_back(
@@ -57,6 +58,9 @@ void follow(std::vector<Range>& ranges, std::span<const Entry> history) {
       if (entry.releases() && entry.address >= range->base && entry.address < range->top) {
         range->mapped -= std::min(entry.size, range->mapped);
       } else if (entry.grows() && range->owner == owner) {
+        // A range grows into its lowest gap that is large enough. So a gap that a request passed over is another's.
+        if (entry.address + range->least_request <= range->base) continue;
+        range->least_request = std::min(range->least_request, round_up(history[request].size, 2_MiB));
         range->mapped += entry.size;
         range->base = std::min(range->base, entry.address);
         range->top = std::max(range->top, entry.address + entry.size);

@@ -39,9 +39,10 @@ std::string divisions_text(const Document& document, Value table) {
 
 Spec read_settings(const Document& document, Value settings) {
   const auto get = [&](std::string_view key) { return document.get(settings, key); };
-  const std::string_view conf = document.text(get("PYTORCH_CUDA_ALLOC_CONF"));
+  const Value conf = get("PYTORCH_CUDA_ALLOC_CONF");  // As in the environment, it wins even when it is empty.
   if (const auto other = document.text(get("mapsim_allocator")); !other.empty()) return from_string(std::string{other});
-  Spec spec = from_string(fmt::format("torch,{}", conf.empty() ? document.text(get("PYTORCH_ALLOC_CONF")) : conf));
+  Spec spec = from_string(
+      fmt::format("torch,{}", document.text(conf.is(Value::Type::none) ? get("PYTORCH_ALLOC_CONF") : conf)));
   const auto settle = [&](std::string_view key, const std::string& value) {
     value.empty() ? spec.erase(key) : spec.set(key, value);
   };
@@ -53,12 +54,32 @@ Spec read_settings(const Document& document, Value settings) {
     settle("garbage_collection_threshold", *share > 0 ? fmt::format("{}", *share) : "");
   }
   if (const Value flag = get("expandable_segments"); !flag.is(Value::Type::none)) {
-    settle("expandable_segments", flag.index() != 0 ? "True" : "");
+    // A platform without expandable segments takes the string, and keeps the value off.
+    if (flag.index() != 0 || !says(spec, "expandable_segments", "True"))
+      settle("expandable_segments", flag.index() != 0 ? "True" : "False");
   }
   if (const Value table = get("roundup_power2_divisions"); table.is(Value::Type::dict)) {
     settle("roundup_power2_divisions", divisions_text(document, table));
   }
   return spec;
+}
+
+/// The keys were read from the releases' libraries. Releases up to 2.12 cannot be told apart in this way.
+std::string read_oldest_release(const Document& document) {
+  const auto has = [&](Value dict, std::string_view key) { return !document.get(dict, key).is(Value::Type::none); };
+  const Value settings = document.get(document.root, "allocator_settings");
+  if (has(settings, "mapsim_oldest_release"))
+    return std::string{document.text(document.get(settings, "mapsim_oldest_release"))};
+  const auto segments =
+      document.items(document.root.is(Value::Type::list) ? document.root : document.get(document.root, "segments"));
+  if (!segments.empty() && has(segments.front(), "expandable_segment_base")) return "2.16";
+  if (has(document.root, "host_traces")) return "2.14";
+  return has(settings, "max_round_threshold") ? "2.13" : "";
+}
+
+bool says(const Spec& spec, std::string_view key, std::string_view value) {
+  const auto found = std::ranges::find(spec.settings, key, &Spec::Setting::key);
+  return found != spec.settings.end() && found->value == value;
 }
 
 }  // namespace mapsim::snapshot

@@ -7,6 +7,18 @@
 namespace mapsim::snapshot {
 namespace {
 
+/// A fault in the history of pinned memory does not keep the GPUs' from being used.
+void add_host(Device host, TraceFile& file) {
+  try {
+    std::vector<std::string>& notes =
+        file.runs.emplace_back(to_run(std::move(host), Spec{"torch-pinned", {}}, file.symbols)).notes;
+    notes.insert(notes.begin(), "this is PyTorch's pinned host memory");
+  } catch (const InputError& error) {
+    if (file.runs.empty()) throw;
+    file.warnings.push_back(std::string{"its pinned host memory is left out: "} + error.what());
+  }
+}
+
 class Snapshot final : public Format {
  public:
   [[nodiscard]] Traits traits() const override {
@@ -26,8 +38,13 @@ class Snapshot final : public Format {
     Contents contents = parse(pickle::unpickle(input), file.symbols);
     // Reading on also makes gzip check its checksum, which comes last.
     if (!input.peek().empty()) file.warnings.emplace_back("more data follows the first pickle, and was not read");
-    for (Device& device : contents.devices)
-      file.runs.push_back(to_run(std::move(device), contents.settings, file.symbols));
+    for (Device& device : contents.devices) {
+      if (device.index == cpu_device) {
+        add_host(std::move(device), file);
+      } else {
+        file.runs.push_back(to_run(std::move(device), contents.settings, file.symbols));
+      }
+    }
     return file;
   }
 

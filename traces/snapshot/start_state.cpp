@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "traces/snapshot/ranges.hpp"
@@ -19,6 +20,7 @@ class Rewind {
  public:
   explicit Rewind(Device& device) : device_{device} {
     for (const LayoutSegment& segment : device.segments) {
+      if (segment.range_size != 0_B) stated_ranges_[segment.range] = segment.range_size;
       if (add({segment, true})) continue;
       device.doubts.push_back(
           {static_cast<std::uint32_t>(device.history.size()),
@@ -30,15 +32,19 @@ class Rewind {
     Entry& entry = device_.history[index];
     const bool fits = entry.grows() ? take_out(entry) : !entry.releases() || put_back(entry);
     if (!fits && device_.has_final_state()) {
-      device_.doubts.push_back({index, fmt::format("the segment at {:#x} does not fit the segments that follow from "
-                                                   "the later entries and the dump",
-                                                   entry.address.value)});
+      device_.doubts.push_back({index,
+                                fmt::format("the segment at {:#x} does not fit the segments that follow from "
+                                            "the later entries and the dump",
+                                            entry.address.value),
+                                true});
     }
     if (entry.action != Action::alloc) return;
     if (const Region* region = learn(entry.address, entry.size)) {
       if (!entry.names_pool) entry.pool = region->pool;
+      entry.in_range = region->expandable;
     } else if (device_.has_final_state()) {
-      device_.doubts.push_back({index, fmt::format("the block at {:#x} lies in no segment", entry.address.value)});
+      device_.doubts.push_back(
+          {index, fmt::format("the block at {:#x} lies in no segment", entry.address.value), true});
     }
   }
 
@@ -59,7 +65,7 @@ class Rewind {
     for (const auto& [address, region] : regions_) {
       layout.push_back(region);
       if (!region.size_range_is_known) layout.back().small = region.size % large_page != 0_B;
-      if (region.expandable) layout.back().range = address;
+      if (region.expandable && region.range_size == 0_B) layout.back().range = address;
     }
     return layout;
   }
@@ -72,18 +78,26 @@ class Rewind {
     return after != regions_.begin() && address < std::prev(after)->second.end() ? std::prev(after) : regions_.end();
   }
 
+  /// A range may be mapped up to its end, where the next one begins.
+  static bool are_of_two_ranges(const Region& low, const Region& high) {
+    return (low.range_size != 0_B && low.range + low.range_size <= high.address) ||
+           (high.range_size != 0_B && high.range > low.address);
+  }
+
   /// Joins two mapped runs that touch.
   void join(Regions::iterator low, Regions::iterator high) {
     Region& first = low->second;
     const Region& second = high->second;
     if (!first.expandable || !second.expandable || first.end() != second.address || first.stream != second.stream ||
-        first.size + second.size > max_size) {
+        first.size + second.size > max_size || are_of_two_ranges(first, second)) {
       return;
     }
     if (!first.size_range_is_known) {
       first.small = second.small;
       first.size_range_is_known = second.size_range_is_known;
     }
+    if (first.range_size == 0_B && second.range <= first.address)
+      std::tie(first.range, first.range_size) = std::tie(second.range, second.range_size);
     first.pool = std::max(first.pool, second.pool);
     first.size += second.size;
     regions_.erase(high);
@@ -103,12 +117,16 @@ class Rewind {
 
   bool put_back(Entry& entry) {
     const bool expandable = entry.action == Action::segment_unmap;
-    const LayoutSegment segment{.address = entry.address,
-                                .size = entry.size,
-                                .stream = entry.stream,
-                                .pool = entry.pool,
-                                .small = entry.size == small_page,
-                                .expandable = expandable};
+    LayoutSegment segment{.address = entry.address,
+                          .size = entry.size,
+                          .stream = entry.stream,
+                          .pool = entry.pool,
+                          .small = entry.size == small_page,
+                          .expandable = expandable};
+    if (const auto after = stated_ranges_.upper_bound(entry.address); expandable && after != stated_ranges_.begin()) {
+      const auto [base, size] = *std::prev(after);
+      if (segment.end() <= base + size) std::tie(segment.range, segment.range_size) = std::tie(base, size);
+    }
     if (!add({segment, !expandable})) return false;
     entry.pool = holder(entry.address)->second.pool;
     return true;
@@ -136,6 +154,7 @@ class Rewind {
 
   Device& device_;
   Regions regions_;
+  std::map<VirtualAddress, Bytes> stated_ranges_;  // Those at the dump, if the file gives them.
 };
 
 /// A block of unknown size gets all the room up to the next one.
@@ -150,7 +169,8 @@ void place(std::vector<LayoutBlock> blocks, Layout& layout, std::uint32_t entry,
         (before != nullptr && before->address + (before->exact ? before->size : before->requested) > block.address)) {
       if (!device.has_final_state()) continue;
       device.doubts.push_back(
-          {entry, fmt::format("the block at {:#x} overlaps another or lies in no segment", block.address.value)});
+          {entry, fmt::format("the block at {:#x} overlaps another or lies in no segment", block.address.value),
+           entry == 0});
       continue;
     }
     if (before != nullptr && !before->exact) before->size = block.address - before->address;

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "traces/snapshot/start_state.hpp"
+#include "traces/snapshot/switches.hpp"
 
 namespace mapsim::snapshot {
 namespace {
@@ -43,21 +44,6 @@ std::vector<bool> find_retries(const std::vector<Entry>& history, const std::vec
     }
   }
   return in_retry;
-}
-
-/// The history overrules the settings, which are those at the dump and may ask for what the platform lacks.
-Spec recorded_allocator(const Device& device, const std::optional<Spec>& settings) {
-  Spec spec = settings.value_or(Spec{"torch", {}});
-  if (spec.name != "torch") return spec;
-  const auto grows_ordinary = [](const Entry& entry) { return entry.grows() && entry.pool == Pool::ordinary; };
-  const auto last = std::find_if(device.history.rbegin(), device.history.rend(), grows_ordinary);
-  const bool has_ranges = std::ranges::any_of(device.segments, &LayoutSegment::expandable);
-  if (last != device.history.rend() ? last->action == Action::segment_map : has_ranges && !settings) {
-    spec.set("expandable_segments", "True");
-  } else if (last != device.history.rend() || (!has_ranges && !device.segments.empty())) {
-    spec.erase("expandable_segments");
-  }
-  return spec;
 }
 
 class Splitter {
@@ -203,6 +189,42 @@ class Splitter {
   std::size_t attached_ = 0;  // Segment events from here on wait for the event that they serve.
 };
 
+/// `switches` name entries of the history, and the result names the events that those became.
+std::vector<SettingSwitch> by_event(std::vector<SettingSwitch> switches, const std::vector<std::uint32_t>& entries) {
+  auto event = entries.begin();
+  for (SettingSwitch& change : switches) {
+    event = std::find_if(event, entries.end(), [&](std::uint32_t entry) { return entry >= change.event; });
+    change.event = static_cast<std::uint32_t>(event - entries.begin());
+  }
+  return switches;
+}
+
+/// The actions whose absence from the history explains all that the file contradicts, or nothing.
+std::string skipped_actions(const Device& device) {
+  if (device.is_history_only || device.doubts.empty() || !std::ranges::all_of(device.doubts, &Doubt::is_of_segments))
+    return "";
+  const auto is_misaligned = [](const Entry& entry) {
+    return entry.action == Action::alloc && !is_aligned(entry.address, 256_B);
+  };
+  if (std::ranges::any_of(device.history, is_misaligned)) return "";  // No allocator wrote that.
+  std::vector<std::string> absent;
+  if (std::ranges::none_of(device.history, &Entry::grows)) absent.emplace_back("segment_alloc");
+  if (std::ranges::none_of(device.history, &Entry::releases)) absent.emplace_back("segment_free");
+  return joined(absent, " and ");
+}
+
+/// Without those entries the segments of no moment but the last are known, while the requests are whole.
+void keep_requests_only(Run& run, Spec allocator, const std::string& skipped) {
+  const std::string& release = present(run.recording).oldest_release;
+  if (!release.empty() && !allocator.has("release")) allocator.set("release", release);
+  run.presumed_allocator = allocator.text();
+  run.recording.reset();
+  run.notes.push_back(
+      fmt::format("its history lacks the entries {}, as when skip_actions leaves them out; only its requests are used, "
+                  "and calls of empty_cache may be missing, so record it again without skip_actions",
+                  skipped));
+}
+
 void record_doubts(std::vector<Doubt> doubts, Recording& recording, Symbols& symbols) {
   std::ranges::stable_sort(doubts, {}, &Doubt::entry);
   doubts.resize(std::min(doubts.size(), most_contradictions));
@@ -231,6 +253,12 @@ std::vector<std::string> what_it_lacks(const Device& device, const Trace& trace,
     notes.emplace_back("it has no segments, so the state at its start is not known in full");
   if (device.lacks_requested_sizes)
     notes.emplace_back("some blocks lack their requested size; their whole size is used");
+  if (const std::vector<SettingSwitch>& switches = recording.switches; !switches.empty()) {
+    notes.push_back(fmt::format(
+        "the job switched expandable_segments {} in mid-run, near event {}{}",
+        switches.front().expandable ? "on" : "off", switches.front().event,
+        switches.size() == 1 ? "" : fmt::format(", and {} after that", counted(switches.size() - 1, "more time"))));
+  }
   if (!has_settings) notes.emplace_back("it lacks the allocator's settings; the defaults are assumed");
   if (!device.doubts.empty()) {
     const Doubt& first = *std::ranges::min_element(device.doubts, {}, &Doubt::entry);
@@ -250,16 +278,20 @@ Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols)
   run.device = device.index;
   Trace& trace = run.trace;
   Recording& recording = run.recording.emplace();
-  recording.allocator = recorded_allocator(device, settings).text();
-  if (settings) recording.asked_settings = settings->text();
+  const SettingsInEffect in_effect = settings_in_effect(device, settings);
+  recording.allocator = in_effect.at_start.text();
+  recording.asked_settings = in_effect.asked;
+  recording.oldest_release = device.oldest_release;
   trace.buffers.reserve(lifetimes.size());
   const std::vector<std::uint32_t> buffer_of = Splitter{device, lifetimes, trace, recording}.run();
+  recording.switches = by_event(in_effect.switches, recording.entries);
   for (LayoutSegment& segment : states.end) {
     for (LayoutBlock& block : segment.blocks) block.buffer = buffer_of[block.buffer];
   }
   recording.start = std::move(states.start);
   if (device.has_final_state()) recording.end = std::move(states.end);
-  run.notes = what_it_lacks(device, trace, recording, settings.has_value());
+  const std::string skipped = skipped_actions(device);
+  if (skipped.empty()) run.notes = what_it_lacks(device, trace, recording, settings.has_value());
   record_doubts(std::move(device.doubts), recording, symbols);
 
   trace.streams = std::move(device.streams);
@@ -269,6 +301,7 @@ Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols)
   if (std::ranges::count(trace.stacks, StackId::none) == std::ssize(trace.stacks)) trace.stacks = {};
   seal(trace, symbols);
   check(recording, trace, symbols);
+  if (!skipped.empty()) keep_requests_only(run, in_effect.at_start, skipped);
   return run;
 }
 

@@ -110,6 +110,10 @@ class RunWriter {
     out_.word("address").integer(segment.address.value).word("total_size").integer(segment.size.count);
     out_.word("stream").integer(trace_.streams[index_of(segment.stream)].handle);
     out_.word("segment_type").word(segment.small ? "small" : "large").word("is_expandable").flag(segment.expandable);
+    if (segment.range_size != 0_B) {
+      out_.word("expandable_segment_base").integer(segment.range.value);
+      out_.word("expandable_reservation_size").integer(segment.range_size.count);
+    }
     write_pool("segment_pool_id", segment.pool);
     frames_.write(segment.stack);
 
@@ -205,10 +209,14 @@ class RunWriter {
 
 void write_settings(Pickler& out, const Recording& recording) {
   const Spec spec = Spec::parse(recording.allocator);
+  Spec asked = recording.asked_settings.empty() ? spec : Spec::parse(recording.asked_settings);
+  if (!recording.switches.empty())
+    asked.set("expandable_segments", recording.switches.back().expandable ? "True" : "False");
   const std::string conf =
-      spec.name == "torch" && !spec.settings.empty() ? spec.text().substr(spec.name.size() + 1) : "";
+      asked.name == "torch" && !asked.settings.empty() ? asked.text().substr(asked.name.size() + 1) : "";
   out.word("allocator_settings").begin_dict().word("PYTORCH_CUDA_ALLOC_CONF").text(conf);
   if (spec.name != "torch") out.word("mapsim_allocator").text(recording.allocator);
+  if (!recording.oldest_release.empty()) out.word("mapsim_oldest_release").text(recording.oldest_release);
   out.end_dict();
 }
 

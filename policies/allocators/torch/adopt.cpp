@@ -6,15 +6,15 @@
 
 namespace mapsim::torch {
 
-/// Reserves the range whose lowest run is `layout[first]`. A snapshot does not give its size, so it is as large as
-/// this card would make it, but holds all its runs and stops short of the next segment.
+/// Reserves the range whose lowest run is `layout[first]`. Unless the snapshot gives its size, it is as large as
+/// this card would make it. It holds all its runs, and stops short of the next segment.
 Span* CachingAllocator::adopt_range(const Layout& layout, std::size_t first) {
   const LayoutSegment& run = layout[first];
   const Bytes page = config_.page(run.small);
   std::size_t next = first;
   while (next < layout.size() && layout[next].expandable && layout[next].range == run.range) ++next;
   const Bytes needed = round_up(layout[next - 1].end() - run.range, page);
-  Bytes size = std::max(range_size(run.small), needed);
+  Bytes size = std::max(run.range_size != 0_B ? round_up(run.range_size, page) : range_size(run.small), needed);
   if (next < layout.size()) {
     const VirtualAddress limit = layout[next].expandable ? layout[next].range : layout[next].address;
     if (limit < run.range + needed) return nullptr;
@@ -56,28 +56,57 @@ bool CachingAllocator::adopt_blocks(const LayoutSegment& segment, Span* span, st
   return true;
 }
 
+/// `firsts[i]` is the lowest span of segment i. A span that the layout gives no age is numbered as a new one.
+void CachingAllocator::adopt_serials(const Layout& layout, std::span<Span* const> firsts) {
+  std::vector<Span*> holes;
+  for (const auto& heap : heaps_) {
+    for (const auto& gap : heap->unmapped) gap.second->rank = next_age_++;
+    for (Span* hole : heap->free.list()) heap->free.erase(holes.emplace_back(hole));
+  }
+  for (std::size_t i = 0; i < layout.size(); ++i) {
+    const std::vector<std::uint32_t>& ages = layout[i].piece_ages;
+    std::size_t blocks = 0;
+    for (Span* span = firsts[i]; span->state != SpanState::edge; span = span->after) {
+      const std::size_t piece = 2 * blocks + (span->state == SpanState::free ? 0 : 1);
+      span->rank = piece < ages.size() ? ages[piece] : next_age_++;
+      if (span->state == SpanState::unmapped) break;
+      if (span->state == SpanState::used) ++blocks;
+    }
+  }
+  for (Span* hole : holes) heap_of(hole).free.insert(hole);
+}
+
 std::optional<std::vector<Block>> CachingAllocator::adopt(const Layout& layout, std::span<const Handle> handles) {
+  // Serial numbers do not follow from the order in which the layout is cut, so they are given at the end.
+  const TieBreak tie_break = config_.tie_break;
+  if (has_serials()) config_.tie_break = TieBreak::address;
+
   std::vector<std::size_t> by_age(layout.size());
   std::iota(by_age.begin(), by_age.end(), 0);
   std::ranges::stable_sort(by_age, {}, [&](std::size_t i) { return layout[i].age; });
 
-  std::vector<Span*> whole(layout.size(), nullptr);
+  std::vector<Span*> firsts(layout.size(), nullptr);
   for (const std::size_t i : by_age) {
     const LayoutSegment& segment = layout[i];
     if (!segment.expandable) {
       Heap& heap = heap_for(segment.pool, segment.stream, segment.small);
-      whole[i] = add_source(heap, {segment.address, segment.size, handles[i]}, SpanState::free);
-      heap.free.insert(whole[i]);
+      firsts[i] = add_source(heap, {segment.address, segment.size, handles[i]}, SpanState::free);
+      heap.free.insert(firsts[i]);
+      sources_[segment.address].age = segment.age;
     } else if (i == 0 || !layout[i - 1].expandable || layout[i - 1].range != segment.range) {
-      if ((i > 0 && layout[i - 1].end() > segment.range) || adopt_range(layout, i) == nullptr) return std::nullopt;
+      const Span* range = i > 0 && layout[i - 1].end() > segment.range ? nullptr : adopt_range(layout, i);
+      if (range == nullptr) return std::nullopt;
+      source_of(range).age = segment.age;
     }
   }
 
   std::vector<Block> blocks;
   for (std::size_t i = 0; i < layout.size(); ++i) {
-    Span* const span = layout[i].expandable ? adopt_run(layout[i]) : whole[i];
-    if (span == nullptr || !adopt_blocks(layout[i], span, blocks)) return std::nullopt;
+    if (layout[i].expandable) firsts[i] = adopt_run(layout[i]);
+    if (firsts[i] == nullptr || !adopt_blocks(layout[i], firsts[i], blocks)) return std::nullopt;
   }
+  config_.tie_break = tie_break;
+  if (has_serials()) adopt_serials(layout, firsts);
   return blocks;
 }
 

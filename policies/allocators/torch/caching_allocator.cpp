@@ -11,6 +11,8 @@ CachingAllocator::CachingAllocator(Driver& driver, const Config& config)
     : collects_garbage_{config.memory_fraction < 1 && config.garbage_threshold > 0}, driver_{driver}, config_{config} {
   if (config.memory_fraction < 1) {
     allowed_ = {static_cast<std::uint64_t>(config.memory_fraction * static_cast<double>(driver.total_memory().count))};
+  } else if (config.rejects_early) {  // A fraction below 1 refuses the same segments first, and they are then retried.
+    rejects_above_ = driver.total_memory();
   }
 }
 
@@ -19,19 +21,30 @@ CachingAllocator::Heap& CachingAllocator::heap_for(Pool pool, Stream stream, boo
   if (known != nullptr) return *known;
 
   Heap& heap = *(known = heaps_.emplace_back(std::make_unique<Heap>()).get());
-  const bool splits_finely = small || config_.expandable;
-  heap.least_rest = splits_finely ? smallest_block : largest_small_request + 1_B;
-  heap.splits_below = pools_[pool].options.no_split ? 0_B : splits_finely ? no_limit : config_.max_split;
   heap.number = static_cast<std::uint32_t>(heaps_.size() - 1);
-  heap.grows_by_pages = config_.expandable && (pool == Pool::ordinary || config_.expandable_private_pools);
   heap.small = small;
   heap.stream = stream;
   heap.pool = pool;
+  set_rules(heap);
   if (pool == Pool::ordinary && !collects_garbage_) {
     shortcuts_.resize(std::max(shortcuts_.size(), shortcut(stream, true) + 1));
     shortcuts_[shortcut(stream, small)] = &heap;
   }
   return heap;
+}
+
+void CachingAllocator::set_rules(Heap& heap) {
+  const PoolOptions options = pools_[heap.pool].options;
+  const bool expandable = config_.expandable && !options.own_allocator;
+  const bool splits_finely = heap.small || expandable;
+  heap.least_rest = splits_finely ? smallest_block : largest_small_request + 1_B;
+  heap.splits_below = options.no_split ? 0_B : splits_finely ? no_limit : config_.max_split;
+  heap.grows_by_pages = expandable && (heap.pool == Pool::ordinary || config_.expandable_private_pools);
+}
+
+void CachingAllocator::switch_expandable(bool expandable) {
+  config_.expandable = expandable;
+  for (const auto& heap : heaps_) set_rules(*heap);
 }
 
 /// There is one candidate, the best fit. If it is refused, no other is tried.
@@ -44,7 +57,7 @@ CachingAllocator::Heap& CachingAllocator::heap_for(Pool pool, Stream stream, boo
 }
 
 [[gnu::always_inline]] inline Block CachingAllocator::hand_out(Heap& heap, Span* span, Bytes size) {
-  if (heap.splits(size, span->size - size)) heap.free.insert(spans_.split(span, size));
+  if (heap.splits(size, span->size - size)) heap.free.insert(split(span, size, Part::front));
   span->state = SpanState::used;
   return {span->address, span->size, span->token()};
 }
@@ -68,16 +81,29 @@ std::optional<Block> CachingAllocator::allocate(const Request& request) {
   Heap& heap = heap_for(request.pool, request.stream, size <= largest_small_request);
   if (heap.pool == Pool::ordinary && !heap.small) ++searches_;
   Span* span = take_cached(heap, size);
-  if (span == nullptr && collects_garbage_) collect_garbage();
+  if (span == nullptr && rejects(size)) return std::nullopt;
+  const bool may_free = config_.frees_in_captures || !may_be_captured(heap.pool);
+  if (span == nullptr && may_free && collects_garbage_) collect_garbage();
   if (span == nullptr) span = take_new(heap, size);
   if (span == nullptr && heap.pool == Pool::ordinary) span = borrow(heap.stream, size);
-  if (span == nullptr && free_oversize_blocks(heap, size)) span = take_new(heap, size);
+  if (span == nullptr && may_free && free_oversize_blocks(heap, size)) span = take_new(heap, size);
   if (span == nullptr) return std::nullopt;
   return hand_out(heap_of(span), span, size);
 }
 
+bool CachingAllocator::may_be_captured(Pool pool) const {
+  if (pool == Pool::ordinary) return false;
+  const auto state = pools_.find(pool);
+  return state == pools_.end() || !state->second.options.outside_capture;
+}
+
+bool CachingAllocator::waits_to_retry(const Request& request) const {
+  if (rejects(config_.rounded(request.size))) return false;
+  return request.pool == Pool::ordinary || (config_.retries_outside_captures && !may_be_captured(request.pool));
+}
+
 std::optional<Block> CachingAllocator::retry(const Request& request) {
-  if (request.pool != Pool::ordinary) return std::nullopt;  // A capture is under way, and must not synchronise.
+  if (!waits_to_retry(request)) return std::nullopt;
   empty_cache();
   const Bytes size = config_.rounded(request.size);
   Heap& heap = heap_for(request.pool, request.stream, size <= largest_small_request);
@@ -105,18 +131,35 @@ Span* CachingAllocator::borrow(Stream stream, Bytes size) {
   return nullptr;
 }
 
+/// A merged block has the serial number of the one that joined its neighbours.
+Span* CachingAllocator::free_and_merge(Heap& heap, Span* span) {
+  const std::uint64_t serial = span->rank;
+  span = heap.free.insert_merged(spans_, span);
+  if (has_serials()) {
+    heap.free.erase(span);
+    span->rank = serial;
+    heap.free.insert(span);
+  }
+  return span;
+}
+
 /// A block always returns to the stream that it was allocated on.
 void CachingAllocator::release(const Block& block, Stream /*stream*/) {
   Span* span = Span::of_token(block.token);
   if (collects_garbage_) [[unlikely]] {
     note_release(span);
   }
-  heap_of(span).free.insert_merged(spans_, span);
+  if (has_serials()) [[unlikely]] {
+    free_and_merge(heap_of(span), span);
+  } else {
+    heap_of(span).free.insert_merged(spans_, span);
+  }
 }
 
 Span* CachingAllocator::add_source(Heap& heap, const Segment& segment, SpanState state) {
   const bool expandable = state == SpanState::unmapped;
-  if (!sources_.emplace(segment.address, Source{segment, expandable, searches_}).second) {
+  const std::uint64_t age = next_age_++;
+  if (!sources_.emplace(segment.address, Source{segment, expandable, searches_, age}).second) {
     throw ContractError{"the driver gave one address to two segments"};
   }
   if (heap.sources++ == 0) peers_of(heap)[heap.stream] = &heap;
@@ -125,7 +168,9 @@ Span* CachingAllocator::add_source(Heap& heap, const Segment& segment, SpanState
   } else {
     reserved_ += segment.size;
   }
-  const std::uint64_t rank = config_.oldest_segment_wins ? ever_made_.count : segment.address.value;
+  const std::uint64_t rank = has_serials()                        ? age
+                             : config_.tie_break == TieBreak::age ? ever_made_.count
+                                                                  : segment.address.value;
   ever_made_ += segment.size;
   return spans_.add(segment.address, segment.size, rank, heap.number, state);
 }
@@ -147,7 +192,10 @@ void CachingAllocator::close_pool(Pool pool) { pools_[pool].closed = pool != Poo
 std::vector<FreeBlock> CachingAllocator::free_blocks() const {
   std::vector<FreeBlock> blocks;
   for (const auto& heap : heaps_) {
-    for (const Span* span : heap->free.list()) blocks.push_back({span->address, span->size, heap->stream, heap->pool});
+    for (const Span* span : heap->free.list()) {
+      const std::uint64_t age = has_serials() ? span->rank : std::prev(sources_.upper_bound(span->address))->second.age;
+      blocks.push_back({span->address, span->size, heap->stream, heap->pool, age});
+    }
   }
   return blocks;
 }

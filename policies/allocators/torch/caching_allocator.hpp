@@ -1,4 +1,4 @@
-// PyTorch's CUDA caching allocator, rule for rule as in release 2.10. docs/allocators.md states the rules.
+// PyTorch's CUDA caching allocator, rule for rule. docs/allocators.md states the rules, and how releases differ.
 //
 // caching_allocator.cpp finds and splits blocks, give_back.cpp returns segments, expandable.cpp maps and unmaps pages,
 // adopt.cpp starts from a recorded layout, and torch.cpp holds the parameters.
@@ -28,6 +28,10 @@ class CachingAllocator : public Allocator {
   void empty_pool(Pool pool) final;
   std::optional<std::vector<Block>> adopt(const Layout& layout, std::span<const Handle> handles) final;
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const final;
+  [[nodiscard]] bool waits_to_retry(const Request& request) const final;
+
+  /// The segments that exist stay as they are.
+  void switch_expandable(bool expandable);
 
  private:
   /// The cached blocks of one pool, one of its two size ranges, and one stream.
@@ -53,6 +57,7 @@ class CachingAllocator : public Allocator {
     Segment segment;
     bool expandable = false;
     std::uint64_t idle_since = 0;  ///< The count of searches when a block of it was last released.
+    std::uint64_t age = 0;         ///< Sources with a lower number were made earlier.
   };
 
   struct PoolState {
@@ -64,6 +69,9 @@ class CachingAllocator : public Allocator {
 
   // caching_allocator.cpp
   Heap& heap_for(Pool pool, Stream stream, bool small);
+  void set_rules(Heap& heap);
+  [[nodiscard]] bool rejects(Bytes size) const { return reserved_ + config_.segment_for(size) > rejects_above_; }
+  [[nodiscard]] bool may_be_captured(Pool pool) const;
   std::optional<Block> allocate_by_all_rules(const Request& request);
   Span* take_cached(Heap& heap, Bytes size);
   Span* take_new(Heap& heap, Bytes size);
@@ -71,6 +79,18 @@ class CachingAllocator : public Allocator {
   Block hand_out(Heap& heap, Span* span, Bytes size);
   Span* add_source(Heap& heap, const Segment& segment, SpanState state);
   void remove_source(Span* span);
+  Span* free_and_merge(Heap& heap, Span* span);
+  [[nodiscard]] bool has_serials() const { return config_.tie_break == TieBreak::serial; }
+  /// Cuts `span` down to `size`, and returns the rest. With serial numbers, `renewed` gets the next one.
+  enum class Part : std::uint8_t { front, rest };
+  Span* split(Span* span, Bytes size, Part renewed) {
+    Span* const rest = spans_.split(span, size);
+    if (has_serials()) [[unlikely]] {
+      rest->rank = span->rank;
+      (renewed == Part::front ? span : rest)->rank = next_age_++;
+    }
+    return rest;
+  }
   Source& source_of(const Span* span) { return std::prev(sources_.upper_bound(span->address))->second; }
   HeapsByStream& peers_of(const Heap& heap) { return heap.small ? pools_[heap.pool].small : pools_[heap.pool].large; }
   Heap& heap_of(const Span* span) { return *heaps_[span->heap]; }
@@ -96,6 +116,7 @@ class CachingAllocator : public Allocator {
   Span* adopt_range(const Layout& layout, std::size_t first);
   Span* adopt_run(const LayoutSegment& run);
   bool adopt_blocks(const LayoutSegment& segment, Span* span, std::vector<Block>& blocks);
+  void adopt_serials(const Layout& layout, std::span<Span* const> firsts);
 
   Spans spans_;
   std::vector<std::unique_ptr<Heap>> heaps_;
@@ -109,8 +130,10 @@ class CachingAllocator : public Allocator {
   std::map<VirtualAddress, Source> sources_;
   std::map<VirtualAddress, Handle> pages_;  // Those that are mapped.
   Bytes reserved_;
-  Bytes allowed_ = no_limit;  // By per_process_memory_fraction.
-  Bytes ever_made_;           // Laid end to end by age, the next segment would start here.
+  Bytes allowed_ = no_limit;                          // By per_process_memory_fraction.
+  Bytes rejects_above_ = no_limit;                    // By throw_on_cudamalloc_oom.
+  std::uint64_t next_age_ = std::uint64_t{1} << 32U;  // Or serial number. Those of an adopted layout are all lower.
+  Bytes ever_made_;                                   // Laid end to end by age, the next segment would start here.
 };
 
 }  // namespace mapsim::torch

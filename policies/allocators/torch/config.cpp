@@ -1,6 +1,7 @@
 #include "policies/allocators/torch/config.hpp"
 
 #include "core/fail.hpp"
+#include "core/lists.hpp"
 #include "core/text.hpp"
 
 namespace mapsim::torch {
@@ -45,6 +46,40 @@ Divisions parse_divisions(std::string_view text) {
     is_first = false;
   }
   return divisions;
+}
+
+RangeLimit RangeLimit::parse(std::string_view key, std::string_view text) {
+  const bool in_gib = text.ends_with('G') || text.ends_with('g');
+  const auto amount = parse_real(trim(text.substr(0, text.size() - (in_gib ? 1 : 0))));
+  if (!amount || !(*amount > 0))
+    fail("{} cannot be {}; give a share of the card, as in 0.5, or GiB, as in 40G", key, in_quotes(text));
+  return {*amount, !in_gib};
+}
+
+void check_range_limits(std::string_view key, std::string_view text) {
+  if (!text.starts_with('[') || !text.ends_with(']'))
+    fail("{} cannot be {}; give a list, as in [serving:0.25,copy:2G]", key, in_quotes(text));
+  for (const std::string_view item : split_outside_brackets(text.substr(1, text.size() - 2))) {
+    if (item.empty()) continue;
+    const auto colon = item.find(':');
+    if (colon == std::string_view::npos)
+      fail("{} in {} has no colon; write class:limit, as in [serving:0.25,copy:2G]", in_quotes(item), key);
+    RangeLimit::parse(key, item.substr(colon + 1));
+  }
+}
+
+Bytes Config::range_size(Bytes total, bool small) const {
+  const Bytes whole = total + total / 8;
+  const double limit = range_limit.amount * static_cast<double>((range_limit.is_share ? total : 1_GiB).count);
+  const bool is_whole =
+      (range_limit.is_share && range_limit.amount >= 1.125) || limit >= static_cast<double>(whole.count);
+  return round_up(std::max(is_whole ? whole : Bytes{static_cast<std::uint64_t>(limit)}, 1_B), page(small));
+}
+
+Bytes Config::card_for(Bytes range) const {
+  if (!range_limit.is_share || range_limit.amount >= 1.125) return range / 9 * 8;
+  const double card = static_cast<double>(range.count) / range_limit.amount;
+  return {static_cast<std::uint64_t>(std::min(card, static_cast<double>(max_size.count)))};
 }
 
 }  // namespace mapsim::torch

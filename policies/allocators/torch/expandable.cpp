@@ -24,10 +24,7 @@ Span* CachingAllocator::spare_growing_end(Heap& heap, Span* span) {
   return span;
 }
 
-Bytes CachingAllocator::range_size(bool small) {
-  const Bytes total = std::max(driver_.total_memory(), 1_B);
-  return round_up(total + total / 8, config_.page(small));
-}
+Bytes CachingAllocator::range_size(bool small) { return config_.range_size(driver_.total_memory(), small); }
 
 Span* CachingAllocator::reserve_range(Heap& heap, Bytes size, std::optional<VirtualAddress> hint) {
   const VirtualAddress address = driver_.reserve(size, hint);
@@ -46,7 +43,9 @@ Span* CachingAllocator::find_room(Heap& heap, Bytes size) {
     }
   }
   const Bytes range = range_size(heap.small);
-  return size <= range ? reserve_range(heap, range, std::nullopt) : nullptr;
+  if (size <= range) return reserve_range(heap, range, std::nullopt);
+  if (config_.keeps_short_ranges) reserve_range(heap, range, std::nullopt);  // Later requests may grow there.
+  return nullptr;
 }
 
 /// Maps gap by gap. If the driver refuses one, the earlier ones stay mapped.
@@ -83,8 +82,8 @@ Span* CachingAllocator::map_front(Span* span, Bytes size) {
   reserved_ += size;
 
   heap.unmapped.erase(address);
-  if (size < span->size) heap.unmapped[address + size] = spans_.split(span, size);
-  return heap.free.insert_merged(spans_, span);
+  if (size < span->size) heap.unmapped[address + size] = split(span, size, Part::rest);
+  return free_and_merge(heap, span);
 }
 
 /// Unmaps the whole pages inside a free span, and returns the range if nothing of it is left.
@@ -106,16 +105,20 @@ void CachingAllocator::unmap_inside(Span* span) {
 
   heap.free.erase(span);
   if (Span* const head = span; head->address < begin) {
-    span = spans_.split(head, begin - head->address);
+    span = split(head, begin - head->address, Part::front);
     heap.free.insert(head);
   }
-  if (end < span->end()) heap.free.insert(spans_.split(span, end - begin));
+  if (end < span->end()) heap.free.insert(split(span, end - begin, Part::rest));
   span->state = SpanState::unmapped;
   if (span->after->state == SpanState::unmapped) {
     heap.unmapped.erase(end);
     spans_.absorb_next(span);
   }
-  if (span->before->state == SpanState::unmapped) spans_.absorb_next(span = span->before);
+  if (span->before->state == SpanState::unmapped) {
+    if (has_serials()) span->before->rank = span->rank;
+    span = span->before;
+    spans_.absorb_next(span);
+  }
   heap.unmapped[span->address] = span;
 
   if (span->is_whole_segment()) {

@@ -12,12 +12,19 @@
 
 namespace mapsim {
 
+/// Names a reserved range by the event that reserved it, and by how many ranges that event had reserved before.
+struct RangeOrigin {
+  std::uint32_t event = 0;
+  std::uint32_t place = 0;
+};
+
 struct Difference {
   std::uint32_t event = 0;  ///< The number of events stands for the end.
   std::string what;
   std::optional<VirtualAddress> recorded;  ///< If it is the address of a block that differs.
   std::optional<VirtualAddress> predicted;
-  std::optional<std::uint32_t> range_made_at;  ///< If `predicted` starts a range: the event that reserved it.
+  /// A range that the model has reserved but never used, and at whose start the recorded block may lie.
+  std::optional<RangeOrigin> unused_range;
 };
 
 /// Three things must agree at every event: the block's address, whether it was refused, and the reserved bytes.
@@ -41,13 +48,21 @@ class Comparison {
   /// Of the reserved bytes after any event, as a share of the recorded ones.
   [[nodiscard]] double worst_error() const { return worst_error_; }
   [[nodiscard]] double tolerance() const { return recording_.is_approximate ? 0.01 : 0; }
-  /// The least distance between two ranges that were reserved at once.
-  [[nodiscard]] std::optional<Bytes> range_spacing() const { return spacing_; }
-  [[nodiscard]] bool has_ranges() const { return has_ranges_; }
+  /// The least distance between two ranges that were reserved at once, and that from the first block which differs to
+  /// the range that the model put it in. Either may be the size of a range.
+  [[nodiscard]] std::vector<Bytes> range_distances() const;
+  [[nodiscard]] bool has_ranges() const { return last_range_.has_value(); }
   /// Where the buffer was put, or 0.
   [[nodiscard]] VirtualAddress predicted(std::uint32_t buffer) const { return predicted_[buffer]; }
 
  private:
+  struct Range {
+    RangeOrigin origin;
+    std::optional<std::uint32_t> first_mapped;  ///< The event.
+  };
+
+  void add_range(const LogEntry& entry);
+  [[nodiscard]] std::optional<RangeOrigin> unused_range_for(const LogEntry& entry) const;
   void follow(const LogEntry& entry);
   void compare_block(const LogEntry& entry);
   void compare_reserved_before(std::uint32_t event);
@@ -63,9 +78,10 @@ class Comparison {
   Bytes reserved_;
   Bytes peak_;
   double worst_error_ = 0;
-  std::map<VirtualAddress, std::uint32_t> ranges_;  // With the event that reserved each.
+  std::map<VirtualAddress, Range> ranges_;
+  std::optional<RangeOrigin> last_range_;
   std::optional<Bytes> spacing_;
-  bool has_ranges_ = false;
+  std::optional<Bytes> stray_distance_;
 };
 
 }  // namespace mapsim

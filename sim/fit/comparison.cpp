@@ -1,8 +1,9 @@
-#include "analysis/comparison.hpp"
+#include "sim/fit/comparison.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/text.hpp"
 
@@ -50,21 +51,51 @@ void Comparison::compare_reserved_before(std::uint32_t event) {
   event_ = event;
 }
 
+std::vector<Bytes> Comparison::range_distances() const {
+  std::vector<Bytes> distances;
+  for (const std::optional<Bytes>& distance : {spacing_, stray_distance_}) {
+    if (distance) distances.push_back(*distance);
+  }
+  return distances;
+}
+
+void Comparison::add_range(const LogEntry& entry) {
+  last_range_ = {entry.event, last_range_ && last_range_->event == entry.event ? last_range_->place + 1 : 0};
+  const auto range = ranges_.emplace(entry.address, Range{*last_range_}).first;
+  const auto note = [&](Bytes distance) { spacing_ = std::min(spacing_.value_or(distance), distance); };
+  if (range != ranges_.begin()) note(range->first - std::prev(range)->first);
+  if (std::next(range) != ranges_.end()) note(std::next(range)->first - range->first);
+}
+
+/// The range that the block has just begun, or else the newest empty one of the same stream, pool and size class.
+std::optional<RangeOrigin> Comparison::unused_range_for(const LogEntry& entry) const {
+  const auto owner = [&](std::uint32_t event) {
+    const Buffer& buffer = trace_.buffers[trace_.events[event].subject];
+    return std::tuple{buffer.stream, buffer.pool, buffer.size <= largest_small_block};
+  };
+  std::optional<RangeOrigin> newest;
+  for (const auto& [address, range] : ranges_) {
+    const RangeOrigin origin = range.origin;
+    if (origin.event == before_start || !trace_.events[origin.event].is_request()) continue;
+    if (address == entry.address && range.first_mapped == entry.event) return origin;
+    if (range.first_mapped || owner(origin.event) != owner(entry.event)) continue;
+    if (!newest || std::tie(origin.event, origin.place) > std::tie(newest->event, newest->place)) newest = origin;
+  }
+  return newest;
+}
+
 void Comparison::follow(const LogEntry& entry) {
   switch (entry.op) {
+    case LogOp::set_access:
+      if (const auto range = ranges_.find(entry.address); range != ranges_.end() && !range->second.first_mapped)
+        range->second.first_mapped = entry.event;
+      break;
     case LogOp::cuda_malloc:
     case LogOp::map: reserved_ += entry.size; break;
     case LogOp::cuda_free:
     case LogOp::unmap: reserved_ -= entry.size; break;
     case LogOp::unreserve: ranges_.erase(entry.address); break;
-    case LogOp::reserve: {
-      has_ranges_ = true;
-      const auto range = ranges_.emplace(entry.address, entry.event).first;
-      const auto note = [&](Bytes distance) { spacing_ = std::min(spacing_.value_or(distance), distance); };
-      if (range != ranges_.begin()) note(range->first - std::prev(range)->first);
-      if (std::next(range) != ranges_.end()) note(std::next(range)->first - range->first);
-      break;
-    }
+    case LogOp::reserve: add_range(entry); break;
     case LogOp::alloc:
     case LogOp::free:
     case LogOp::refusal: compare_block(entry); break;
@@ -91,13 +122,13 @@ void Comparison::compare_block(const LogEntry& entry) {
     const auto place = [](bool refused, VirtualAddress address) {
       return refused ? std::string{"out of memory"} : fmt::format("at {:#x}", address.value);
     };
-    const auto range = ranges_.find(entry.address);
+    if (const auto after = ranges_.upper_bound(entry.address); after != ranges_.begin() && !was_refused && !is_refused)
+      stray_distance_ = std::max(recorded, std::prev(after)->first) - std::min(recorded, std::prev(after)->first);
     differ({entry.event,
             fmt::format("the request for {} is {} in the recording, but predicted {}", format_size(buffer.size),
                         place(was_refused, recorded), place(is_refused, entry.address)),
             was_refused ? std::nullopt : std::optional{recorded},
-            is_refused ? std::nullopt : std::optional{entry.address},
-            range == ranges_.end() ? std::nullopt : std::optional{range->second}});
+            is_refused ? std::nullopt : std::optional{entry.address}, unused_range_for(entry)});
   }
 }
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "analysis/comparison.hpp"
 #include "models/modelled_driver.hpp"
+#include "sim/fit/comparison.hpp"
 
 namespace mapsim {
 

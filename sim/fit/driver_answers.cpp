@@ -1,4 +1,4 @@
-#include "analysis/driver_answers.hpp"
+#include "sim/fit/driver_answers.hpp"
 
 #include <algorithm>
 #include <span>
@@ -36,10 +36,16 @@ std::vector<DriverAnswer> driver_answers(const Trace& trace, const Recording& re
 }
 
 bool place_range(const Difference& difference, std::vector<DriverAnswer>& answers) {
-  if (!difference.recorded || !difference.range_made_at) return false;
-  const auto answer = std::ranges::find(answers, *difference.range_made_at, &DriverAnswer::event);
-  if (answer == answers.end() || !answer->ceiling || answer->range) return false;
-  answer->range = difference.recorded;
+  if (!difference.recorded || !difference.unused_range) return false;
+  const auto answer_at = [&](std::uint32_t event) { return std::ranges::find(answers, event, &DriverAnswer::event); };
+  const auto mapped = answer_at(difference.event);
+  if (mapped == answers.end() || std::ranges::count(mapped->addresses, *difference.recorded) == 0) return false;
+  const auto [event, place] = *difference.unused_range;
+  const auto answer = answer_at(event);
+  if (answer == answers.end() || !answer->ceiling) return false;
+  answer->ranges.resize(std::max<std::size_t>(answer->ranges.size(), place + 1));
+  if (answer->ranges[place]) return false;
+  answer->ranges[place] = difference.recorded;
   return true;
 }
 

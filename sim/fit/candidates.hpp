@@ -1,0 +1,20 @@
+// The rules, and the sizes of the card, that a recording may have been made with.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sim/fit/fit.hpp"
+
+namespace mapsim {
+
+/// The SPEC of `options`, with each choice that it leaves open and that could matter. The likeliest comes first.
+std::vector<Spec> candidate_rules(const Trace& trace, const Recording& recording, const FitOptions& options);
+
+/// What follows from the size of an expandable range, if the file states one.
+std::optional<Bytes> stated_card_size(const Recording& recording, const Spec& allocator);
+
+/// `whole` compares a pass for which the card was unknown. Empty if the allocator reserved no range in it.
+std::vector<Bytes> likely_card_sizes(const Run& run, const Settings& allocator, const Comparison& whole);
+
+}  // namespace mapsim

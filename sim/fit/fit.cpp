@@ -1,0 +1,267 @@
+#include "sim/fit/fit.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "policies/allocator.hpp"
+#include "policies/allocators/torch/parameters.hpp"
+#include "sim/fit/alternatives.hpp"
+#include "sim/fit/candidates.hpp"
+#include "sim/fit/driver_answers.hpp"
+#include "sim/fit/hidden_start.hpp"
+#include "sim/fit/start_ages.hpp"
+#include "sim/replay.hpp"
+
+namespace mapsim {
+namespace {
+
+/// The event of the first difference. An exact prediction reaches further than any other.
+using Reach = std::uint64_t;
+constexpr Reach exact_reach = ~Reach{0};
+
+Reach reach_of(const std::optional<Difference>& difference) { return difference ? difference->event : exact_reach; }
+
+/// Corrects the guess for one set of rules, for as long as something hidden can explain the first difference.
+class Attempt {
+ public:
+  Attempt(const Trace& trace, const Recording& recording, const Spec& spec, const FitOptions& options,
+          std::optional<Bytes> card_size)
+      : trace_{trace},
+        recording_{recording},
+        options_{options},
+        settings_{allocator_settings(spec)},
+        config_{spec.name == "torch" ? torch::config_from(settings_) : torch::Config{}},
+        guess_{recording.start,
+               first_pool_options(trace, recording, config_),
+               {},
+               driver_answers(trace, recording),
+               card_size},
+        fit_{.allocator = settings_.spec()} {
+    if (follows_switches(settings_)) guess_.switches = recording.switches;
+    for (const LayoutSegment& segment : recording.start) start_work_ += 8 * (1 + segment.blocks.size());
+    choose_first_ages();
+    const bool may_correct = !recording.is_approximate && recording.contradictions.empty();
+    while (difference_ && may_correct && work_ <= options.most_work && (correct(*difference_) || take_alternative())) {
+      if (reach_of(difference_) > reach_) keep();
+    }
+  }
+
+  [[nodiscard]] Reach reach() const { return reach_; }
+  Fit fit() && { return std::move(fit_); }
+
+ private:
+  std::optional<Difference> first_difference(const Guess& guess) {
+    PassOptions pass = pass_from(guess);
+    pass.progress = options_.progress;
+    std::optional<Difference> difference =
+        predict(trace_, recording_, settings_, pass, true).comparison.first_difference();
+    work_ += start_work_ + (difference ? difference->event : trace_.events.size());
+    return difference;
+  }
+
+  void choose_first_ages() {
+    bool is_first = true;
+    for (StartAges& ages : StartAges::first_guesses(trace_, recording_, config_.tie_break)) {
+      Guess guess = guess_;
+      ages.apply(guess.start);
+      std::optional<Difference> difference = first_difference(guess);
+      if (!std::exchange(is_first, false) && reach_of(difference) <= reach_) continue;
+      ages_ = std::move(ages);
+      guess_ = std::move(guess);
+      difference_ = std::move(difference);
+      keep();
+      if (!difference_) return;
+    }
+  }
+
+  /// The free blocks among which the request at `event` chooses.
+  std::vector<FreeBlock> free_blocks_before(std::uint32_t event) {
+    std::vector<FreeBlock> blocks;
+    PassOptions pass = pass_from(guess_);
+    pass.most_events = event;
+    pass.at_end = [&](const Allocator& allocator) { blocks = allocator.free_blocks(); };
+    run_pass(trace_, settings_, pass);
+    work_ += start_work_ + event;
+    return blocks;
+  }
+
+  /// Makes the one change that the difference proves, if there is one.
+  bool correct(const Difference& difference) {
+    if (ages_.could_explain(difference) && ages_.reorder(difference, free_blocks_before(difference.event))) {
+      ages_.apply(guess_.start);
+    } else if (!place_range(difference, guess_.answers) &&
+               !lengthen_tail(trace_, recording_, config_, difference, guess_.start)) {
+      return false;
+    }
+    difference_ = first_difference(guess_);
+    return true;
+  }
+
+  /// Takes the first of the changes that the difference suggests with which the prediction gets further.
+  bool take_alternative() {
+    for (Guess& other : alternatives(trace_, recording_, guess_, present(difference_))) {
+      std::optional<Difference> difference = first_difference(other);
+      if (reach_of(difference) <= reach_of(difference_)) continue;
+      guess_ = std::move(other);
+      difference_ = std::move(difference);
+      return true;
+    }
+    return false;
+  }
+
+  void keep() {
+    reach_ = reach_of(difference_);
+    fit_.guess = guess_;
+    fit_.notes = describe_alternatives(trace_, recording_, guess_);
+    if (const std::size_t tails = lengthened_tails(recording_, guess_.start); tails + ages_.orderings() != 0) {
+      fit_.notes.push_back(fmt::format(
+          "the state at the start is not all in the file: {} and {} were read from where later blocks landed",
+          counted(tails, "unsplit tail"), counted(ages_.orderings(), "age difference")));
+    }
+  }
+
+  const Trace& trace_;
+  const Recording& recording_;
+  const FitOptions& options_;
+  Settings settings_;
+  torch::Config config_;
+  Guess guess_;
+  StartAges ages_;
+  std::optional<Difference> difference_;  // Of `guess_`.
+  Fit fit_;                               // The guess that has got furthest.
+  Reach reach_ = 0;
+  std::size_t start_work_ = 0;  // What taking over the start costs, in events.
+  std::size_t work_ = 0;
+};
+
+class Search {
+ public:
+  Search(const Run& run, const Recording& recording, const FitOptions& options)
+      : run_{run}, recording_{recording}, options_{options} {
+    const std::optional<Bytes> card_size =
+        options.card_size ? options.card_size : stated_card_size(recording, options.allocator);
+    std::vector<Spec> furthest;
+    for (const Spec& spec : candidate_rules(run.trace, recording, options)) {
+      const Reach before = reach_;
+      const Reach reach = attempt(spec, card_size);
+      if (reach == exact_reach) return;
+      if (reach > before) furthest.clear();
+      if (reach >= before) furthest.push_back(spec);
+    }
+    if (!card_size) try_card_sizes(furthest);
+    if (reach_ != exact_reach && recording.is_approximate) best_ = std::move(first_);  // Further is then mere luck.
+  }
+
+  [[nodiscard]] Reach reach() const { return reach_; }
+  Fit fit() && { return std::move(present(best_)); }
+
+ private:
+  Reach attempt(const Spec& spec, std::optional<Bytes> card_size) {
+    Attempt attempt{run_.trace, recording_, spec, options_, card_size};
+    const Reach reach = attempt.reach();
+    Fit fit = std::move(attempt).fit();
+    if (!first_ && recording_.is_approximate) first_ = fit;
+    if (!best_ || reach > reach_) {
+      best_ = std::move(fit);
+      reach_ = reach;
+    }
+    return reach;
+  }
+
+  /// The card's size matters only once an expandable range is full, and most recordings do not give it.
+  void try_card_sizes(const std::vector<Spec>& specs) {
+    const Settings settings = allocator_settings(present(best_).allocator);
+    const Prediction whole = predict(run_.trace, recording_, settings, pass_from(present(best_).guess), false);
+    for (const Bytes size : likely_card_sizes(run_, settings, whole.comparison)) {
+      for (const Spec& spec : specs) {
+        if (attempt(spec, size) == exact_reach) return;
+      }
+    }
+  }
+
+  const Run& run_;
+  const Recording& recording_;
+  const FitOptions& options_;
+  std::optional<Fit> first_;
+  std::optional<Fit> best_;
+  Reach reach_ = 0;
+};
+
+Fit fit_of_stated_settings(const Run& run) {
+  std::vector<std::string> unused;
+  const Spec spec = stated_settings(run, unused).spec();
+  if (spec.name == "torch" && has_answers(run)) {
+    constexpr std::size_t least_work = 4'000'000;
+    return find_fit(run, {spec, true, std::nullopt, least_work + run.trace.events.size()});
+  }
+  if (!run.recording) return {spec};
+  const Spec first = spec.name == "torch" ? candidate_rules(run.trace, *run.recording, {spec}).front() : spec;
+  return {first, {.start = run.recording->start}};
+}
+
+}  // namespace
+
+Fit find_fit(const Run& run, const FitOptions& options) {
+  const Recording& recording = present(run.recording);
+  Search plain{run, recording, options};
+  std::optional<Recording> mended =
+      plain.reach() == exact_reach ? std::nullopt : with_first_request_whole(run.trace, recording);
+  if (!mended) return std::move(plain).fit();
+  Search other{run, *mended, options};
+  if (other.reach() <= plain.reach()) return std::move(plain).fit();
+  Fit fit = std::move(other).fit();
+  fit.mended = std::move(mended);
+  fit.notes.emplace_back(
+      "the history is taken to begin inside its first request, after some of that one's driver calls");
+  return fit;
+}
+
+const Fit& fit_of(const Run& run) {
+  return run.fit.get<Fit>([&] { return fit_of_stated_settings(run); });
+}
+
+std::vector<PoolInfo> fitted_pools(const Run& run) {
+  std::vector<PoolInfo> pools = run.trace.pools;
+  if (pools.size() == 1) return pools;
+  const std::vector<PoolOptions>& fitted = fit_of(run).guess.pools;
+  for (std::size_t i = 0; i < fitted.size(); ++i) pools[i].options = fitted[i];
+  return pools;
+}
+
+bool has_answers(const Run& run) {
+  return run.recording && !run.recording->at_driver_level && run.device != cpu_device &&
+         std::ranges::any_of(run.trace.events, &Event::is_request);
+}
+
+PassOptions pass_from(const Guess& guess) {
+  return {.driver = {.total = guess.card_size, .answers = guess.answers},
+          .start = guess.start.empty() ? nullptr : &guess.start,
+          .stops_at_oom = false,
+          .pools = guess.pools,
+          .switches = guess.switches};
+}
+
+Prediction predict(const Trace& trace, const Recording& recording, const Settings& allocator, PassOptions pass,
+                   bool stops_early) {
+  Prediction prediction{{trace, recording}};
+  Comparison& comparison = prediction.comparison;
+  pass.observer = [&](std::span<const LogEntry> batch) { comparison.observe(batch); };
+  if (stops_early) pass.has_seen_enough = [&] { return comparison.first_difference().has_value(); };
+  try {
+    std::optional<Result> result = run_pass(trace, allocator, pass);
+    if (!result) {
+      comparison.differ({0, allocator.spec().text() + " cannot be in the recorded state at the start"});
+      pass.start = nullptr;
+      result = run_pass(trace, allocator, pass);
+    }
+    if (result) prediction.oom = result->oom;
+    comparison.finish();
+  } catch (const ContractError& error) {  // After a wrong guess, recorded addresses can collide with the model's.
+    comparison.give_up(error.what());
+  }
+  return prediction;
+}
+
+}  // namespace mapsim

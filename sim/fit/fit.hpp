@@ -1,0 +1,68 @@
+// A recording does not say which release of its allocator made it, nor all of that allocator's state. This finds the
+// rules and the hidden facts with which the model gives the recorded answers.
+//
+// candidates.cpp lists the rules to try. hidden_start.cpp, start_ages.cpp, driver_answers.cpp and alternatives.cpp each
+// correct one kind of hidden fact from the place where a prediction first differs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/allocation_pass.hpp"
+#include "sim/fit/comparison.hpp"
+#include "traces/trace_file.hpp"
+
+namespace mapsim {
+
+/// What a prediction starts from, beside the allocator's SPEC. The file gives only a part of each.
+struct Guess {
+  Layout start;
+  std::vector<PoolOptions> pools;
+  std::vector<SettingSwitch> switches;
+  std::vector<DriverAnswer> answers;
+  std::optional<Bytes> card_size;
+};
+
+struct Fit {
+  Spec allocator;
+  Guess guess;
+  /// The recording that the guess belongs to, if the history had to be taken to begin inside its first request.
+  std::optional<Recording> mended;
+  std::vector<std::string> notes;  ///< Which hidden facts were read from the recording's later answers.
+};
+
+struct FitOptions {
+  Spec allocator;
+  bool may_change_release = false;  ///< Even if the SPEC names one.
+  std::optional<Bytes> card_size;   ///< By default it is estimated.
+  std::size_t most_work = 0;        ///< How many events may be replayed to correct the guess for one set of rules.
+  Progress progress;
+};
+
+/// The first rules that give every recorded answer, or else those that get furthest. The run has a recording.
+Fit find_fit(const Run& run, const FitOptions& options);
+
+/// The fit of the run's own settings. It is found once, and costs about one replay. For a run whose answers cannot be
+/// predicted, or whose allocator is not torch, it holds what the file states.
+const Fit& fit_of(const Run& run);
+
+/// The run's pools, with the options that its recording fits.
+std::vector<PoolInfo> fitted_pools(const Run& run);
+
+/// Whether the run holds an allocator's answers to some request, so that a model of that allocator can be compared.
+bool has_answers(const Run& run);
+
+/// A pass in which the driver answers as in the recording, and which goes on after an out-of-memory.
+PassOptions pass_from(const Guess& guess);
+
+struct Prediction {
+  Comparison comparison;
+  std::optional<OutOfMemory> oom;
+};
+
+/// Runs `pass`, and compares it with the recording. With `stops_early`, it ends soon after the first difference.
+Prediction predict(const Trace& trace, const Recording& recording, const Settings& allocator, PassOptions pass,
+                   bool stops_early);
+
+}  // namespace mapsim
