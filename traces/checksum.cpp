@@ -4,7 +4,9 @@ namespace mapsim {
 
 void add_run(Digest& digest, const Run& run) {
   const Trace& trace = run.trace;
-  digest.add(trace.events.size(), trace.live_at_start, run.gpu, run.presumed_allocator);
+  // suite:v1 pins the checksums of captures without their GPU's name. Only a capture has samples.
+  const bool is_capture = run.recording && !run.recording->samples.empty();
+  digest.add(trace.events.size(), trace.live_at_start, is_capture ? std::string{} : run.gpu, run.presumed_allocator);
   for (const Event& event : trace.events) digest.add(event.op, event.stream, event.subject);
   FlatMap sites;  // Numbered by their first use.
   std::uint32_t site_count = 0;

@@ -37,6 +37,20 @@ void append(snapshot::Device& whole, const snapshot::Device& part) {
   }
 }
 
+/// Each frame says all that the hook knows so far.
+void read_release_and_pools(const pickle::Document& document, Framework& torch) {
+  const auto release = document.items(document.get(document.root, "release"));
+  const auto number = [&](pickle::Value value) { return document.integer(value).value_or(0); };
+  if (release.size() == 2) torch.release = fmt::format("{}.{}", number(release[0]), number(release[1]));
+  for (const pickle::Value pool : document.items(document.get(document.root, "pools"))) {
+    const auto id = document.items(document.get(pool, "id"));
+    const auto flag = [&](std::string_view key) { return document.get(pool, key).index() != 0; };
+    if (id.size() != 2) continue;
+    torch.options[{number(id[0]), number(id[1])}] = {flag("no_split"), flag("use_on_oom"), flag("outside_capture"),
+                                                     flag("own_allocator")};
+  }
+}
+
 }  // namespace
 
 bool add_python_frame(std::string_view payload, RawProcess& process, Symbols& symbols) {
@@ -51,6 +65,7 @@ bool add_python_frame(std::string_view payload, RawProcess& process, Symbols& sy
   process.rank = static_cast<std::int32_t>(std::clamp<std::int64_t>(number(get("rank")), no_rank, 100'000'000));
   for (const pickle::Value time : document.items(get("steps"))) process.steps.push_back(number(time));
   for (const pickle::Value text : document.items(get("problems"))) process.note(std::string{document.text(text)});
+  read_release_and_pools(document, process.torch);
 
   const auto histories = document.items(get("device_traces"));
   if (std::ranges::any_of(histories, [&](pickle::Value history) { return !document.items(history).empty(); })) {

@@ -118,6 +118,8 @@ class RawReader {
       process_.saw_driver = true;
     } else if (call.kind == Kind::problem) {
       process_.note(std::string{symbols_[call.text()]});
+    } else if (call.kind == Kind::model) {
+      process_.gpus[static_cast<std::int32_t>(call.device)] = symbols_[call.text()];
     } else if (call.kind == Kind::dropped) {
       dropped_ += call.size;
     } else {

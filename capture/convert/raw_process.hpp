@@ -28,6 +28,8 @@ struct Framework {
   std::string name;
   std::map<std::int32_t, snapshot::Device> devices;
   std::optional<Spec> settings;
+  std::string release;                                                     ///< As in `2.12`, if it is known.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, PoolOptions> options;  ///< By a private pool's id.
 };
 
 struct RawProcess {
@@ -37,6 +39,7 @@ struct RawProcess {
   std::vector<Call> calls;    ///< In host order.
   std::vector<Call> timings;  ///< By correlation id.
   std::vector<Call> paging;
+  std::map<std::int32_t, std::string> gpus;  ///< The model of each device.
   Framework torch;
   Framework pools;                  ///< CuPy and RMM, which report requests but no segments.
   std::vector<std::int64_t> steps;  ///< When each optimiser step ended.

@@ -14,6 +14,7 @@ RunBuilder::RunBuilder(std::int32_t device, std::optional<Run> framework, std::s
   recording_.allocator = framework_ ? present(framework_->recording).allocator : "cuda-malloc";
   if (!framework_) return;
   if (framework_->trace.live_at_start != 0) fail("the framework's history frees memory that it never allocated");
+  recording_.asked_settings = present(framework_->recording).asked_settings;
   run_.trace.pools = framework_->trace.pools;
   buffer_of_.resize(framework_->trace.buffers.size());
 }
@@ -36,6 +37,10 @@ void RunBuilder::take_over_answers(const Recording& answers) {
     SegmentEvent& change = recording_.segment_events.emplace_back(answers.segment_events[changes_taken_]);
     change.event = next_event();
     change.stream = stream(present(framework_).trace.streams[index_of(change.stream)].handle);
+  }
+  for (std::vector<SettingSwitch>& taken = recording_.switches;
+       taken.size() < answers.switches.size() && answers.switches[taken.size()].event == taken_;) {
+    taken.push_back({next_event(), answers.switches[taken.size()].expandable});
   }
   if (failures_taken_ < answers.failures.size() && answers.failures[failures_taken_].event == taken_) {
     recording_.failures.push_back({next_event(), answers.failures[failures_taken_++].device_free});

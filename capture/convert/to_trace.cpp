@@ -25,6 +25,12 @@ Buffer buffer_from(Source source, Bytes size) {
   }
 }
 
+void name_release(Recording& recording, const std::string& release) {
+  for (std::string* spec : {&recording.allocator, &recording.asked_settings}) {
+    if (!spec->empty()) *spec += ",release:" + release;
+  }
+}
+
 class Dealer {
  public:
   Dealer(RawProcess& process, Symbols& symbols)
@@ -72,9 +78,14 @@ class Dealer {
   void adopt(std::int32_t index, snapshot::Device history, const Framework& framework, bool is_torch) {
     const auto settings = is_torch ? framework.settings : Spec{framework.name, {}};
     (is_torch ? claim_segments : claim_pools)(memory_, process_.calls, history);
+    for (PoolInfo& pool : history.pools) {
+      if (const auto known = framework.options.find({pool.first, pool.second}); known != framework.options.end())
+        pool.options = known->second;
+    }
     try {
-      devices_.emplace(
-          index, Device{{index, snapshot::to_run(std::move(history), settings, symbols_), process_.steps}, !is_torch});
+      Run run = snapshot::to_run(std::move(history), settings, symbols_);
+      if (!framework.release.empty()) name_release(present(run.recording), framework.release);
+      devices_.emplace(index, Device{{index, std::move(run), process_.steps}, !is_torch});
     } catch (const InputError& error) {
       process_.note(fmt::format("the requests of {} could not be used: {}", framework.name, error.what()));
       for (DriverBlock& block : memory_.blocks) block.serves_framework &= block.device != index;
@@ -262,6 +273,7 @@ TraceFile to_trace(RawProcess process, Symbols symbols) {
   for (Run& run : file.runs) {
     run.process = process.process;
     run.rank = process.rank;
+    run.gpu = process.gpus[run.device];
     run.notes.insert(run.notes.begin(), process.notes.begin(), process.notes.end());
     if (!present(run.recording).at_driver_level || run.trace.allocations == 0) continue;
     if (process.pools.devices.contains(run.device)) continue;

@@ -49,6 +49,8 @@ enum class Kind : std::uint8_t {
   copy_time,    ///< The same; `address` holds the bytes.
   fill_time,    ///< The same.
   paging,       ///< `extra` is a Paging; `address`; `size` is the amount and `stream` the duration.
+
+  model,  ///< `name` is what the driver calls the device.
   count,
 };
 

@@ -9,7 +9,7 @@
 namespace mapsim::capture {
 namespace {
 
-// Later releases add fields at the end, so the oldest structs serve for all. These offsets hold from 12.4 to 13.2.
+// Later releases add fields at the end, so the oldest structs serve for all. These offsets hold from 12.4 to 13.5.
 using KernelRecord = CUpti_ActivityKernel9;
 using CopyRecord = CUpti_ActivityMemcpy5;
 using PagingRecord = CUpti_ActivityUnifiedMemoryCounter2;
@@ -17,7 +17,7 @@ static_assert(offsetof(KernelRecord, start) == 16 && offsetof(KernelRecord, corr
               offsetof(KernelRecord, name) == 104);
 static_assert(offsetof(CopyRecord, bytes) == 8 && offsetof(CopyRecord, correlationId) == 44);
 static_assert(offsetof(PagingRecord, value) == 8 && offsetof(PagingRecord, address) == 32);
-constexpr std::uint32_t newest_checked_version = 130299;
+constexpr std::uint32_t newest_checked_version = 130599;
 
 /// In the order of mapsim::Paging.
 constexpr std::array paging_counters{CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
@@ -119,15 +119,28 @@ void CUPTIAPI on_buffer_requested(std::uint8_t** buffer, std::size_t* size, std:
   }
 }
 
+CUptiResult next_record(std::uint8_t* buffer, std::size_t used, CUpti_Activity** record) {
+  return cupti.shared ? cupti.shared->next_record(cupti.subscriber, buffer, used, record)
+                      : cupti.next_record(buffer, used, record);
+}
+
+CUptiResult count_dropped(CUcontext context, std::uint32_t stream, std::size_t* count) {
+  return cupti.shared ? cupti.shared->count_dropped(cupti.subscriber, context, stream, count)
+                      : cupti.count_dropped(context, stream, count);
+}
+
+CUptiResult enable_activity(CUpti_ActivityKind kind) {
+  return cupti.shared ? cupti.shared->enable_activity(cupti.subscriber, kind, nullptr) : cupti.enable_activity(kind);
+}
+
 void CUPTIAPI on_buffer_completed(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t /*size*/,
                                   std::size_t used) noexcept {
   with_session([&](Session& session) {
-    for (CUpti_Activity* activity = nullptr;
-         used != 0 && cupti.next_record(buffer, used, &activity) == CUPTI_SUCCESS;) {
+    for (CUpti_Activity* activity = nullptr; used != 0 && next_record(buffer, used, &activity) == CUPTI_SUCCESS;) {
       add_activity(session.log(), activity);
     }
     std::size_t dropped = 0;
-    if (cupti.count_dropped(context, stream, &dropped) == CUPTI_SUCCESS && dropped != 0) {
+    if (count_dropped(context, stream, &dropped) == CUPTI_SUCCESS && dropped != 0) {
       session.log().add({.kind = Kind::dropped, .size = dropped});
     }
   });
@@ -138,6 +151,18 @@ void CUPTIAPI on_buffer_completed(CUcontext context, std::uint32_t stream, std::
   }
 }
 
+CUptiResult register_buffers() {
+  if (!cupti.shared) return cupti.register_buffers(on_buffer_requested, on_buffer_completed);
+  return cupti.shared->register_buffers(
+      cupti.subscriber,
+      [](std::uint8_t** buffer, std::size_t* size, std::size_t* most, void*) {
+        on_buffer_requested(buffer, size, most);
+      },
+      [](std::uint8_t* buffer, std::size_t size, std::size_t used, void*) {
+        on_buffer_completed(nullptr, 0, buffer, size, used);
+      });
+}
+
 }  // namespace
 
 void start_activity(Session& session) {
@@ -145,13 +170,13 @@ void start_activity(Session& session) {
     session.report("CUPTI " + std::to_string(version) +
                    " is newer than any that mapsim knows, so check the kernels' durations");
   }
-  bool works = cupti.register_buffers(on_buffer_requested, on_buffer_completed) == CUPTI_SUCCESS &&
-               cupti.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) == CUPTI_SUCCESS;
+  bool works =
+      register_buffers() == CUPTI_SUCCESS && enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) == CUPTI_SUCCESS;
   for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
-    works = works && cupti.enable_activity(kind) == CUPTI_SUCCESS;
+    works = works && enable_activity(kind) == CUPTI_SUCCESS;
   }
   // NVIDIA's guide says that correlation ids need this. Other tools do without, and it costs time.
-  if (works && std::getenv("MAPSIM_DRIVER_RECORDS") != nullptr) cupti.enable_activity(CUPTI_ACTIVITY_KIND_DRIVER);
+  if (works && std::getenv("MAPSIM_DRIVER_RECORDS") != nullptr) enable_activity(CUPTI_ACTIVITY_KIND_DRIVER);
   if (!works) session.report("CUPTI refused to time the GPU's work, so durations are missing");
 }
 
@@ -166,7 +191,7 @@ void start_paging(Session& session, bool last_try) {
   const bool has_faults = result == CUPTI_SUCCESS;
   if (!has_faults && last_try)
     result = cupti.configure_paging(configs.data(), 2);  // Some systems count transfers only.
-  if (result == CUPTI_SUCCESS) result = cupti.enable_activity(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  if (result == CUPTI_SUCCESS) result = enable_activity(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   if (!last_try) {
     settled = result == CUPTI_SUCCESS;
   } else if (result != CUPTI_SUCCESS) {

@@ -1,4 +1,6 @@
 // The table of driver calls that are recorded. Calls of the CUDA runtime pass through these too.
+#include <algorithm>
+
 #include "capture/recorder/activity.hpp"
 #include "capture/recorder/call.hpp"
 #include "capture/recorder/handlers.hpp"
@@ -42,7 +44,14 @@ void on_graph_memory(Call& call) {
   if (!reported.test_and_set()) call.session.report("a CUDA graph allocates memory of its own, which the trace lacks");
 }
 
-using Table = std::array<Row, CUPTI_DRIVER_TRACE_CBID_SIZE>;
+using Table = std::array<Row, std::max<std::size_t>(CUPTI_DRIVER_TRACE_CBID_SIZE, later::id_count)>;
+
+/// For a call that the toolkit's headers may lack, and its per-thread twin.
+template <class Parameters, const auto& Handler>
+constexpr void add_later_twins(Table& table, CUpti_CallbackId id) {
+  table.at(id) = {.on_return = run<Parameters, Handler>};
+  table.at(id + 1) = {.on_return = run<Parameters, Handler>, .per_thread = true};
+}
 
 // cuda.h renames calls by macro. Pasting a name, as these do, keeps it as it is written.
 #define ROW(name) table[CUPTI_DRIVER_TRACE_CBID_##name]
@@ -103,6 +112,9 @@ constexpr void add_copies(Table& table) {
   TWINS(cuMemcpy3D_v2, ptds, copy_box);
   TWINS(cuMemcpy2DAsync_v2, ptsz, copy_box);
   TWINS(cuMemcpy3DAsync_v2, ptsz, copy_box);
+  TWINS(cuMemcpy3DPeer, ptds, copy_box);
+  TWINS(cuMemcpy3DPeerAsync, ptsz, copy_box);
+  add_later_twins<later::CopyWithAttributes, handle::copy>(table, later::copy_with_attributes);
   TWINS(cuMemsetD8_v2, ptds, fill<1>);
   TWINS(cuMemsetD16_v2, ptds, fill<2>);
   TWINS(cuMemsetD32_v2, ptds, fill<4>);
@@ -115,9 +127,13 @@ constexpr void add_copies(Table& table) {
   TWINS(cuMemPrefetchAsync_v2, ptsz, prefetch);
 #if CUDA_VERSION >= 12080
   TWINS(cuMemcpyBatchAsync, ptsz, copy_batch);
+  TWINS(cuMemcpy3DBatchAsync, ptsz, copy_boxes);
+  add_later_twins<later::CopyBoxWithAttributes, handle::copy_boxes>(table, later::copy_box_with_attributes);
 #endif
 #if CUDA_VERSION >= 13000
   TWINS(cuMemcpyBatchAsync_v2, ptsz, copy_batch);
+  TWINS(cuMemcpy3DBatchAsync_v2, ptsz, copy_boxes);
+  TWINS(cuMemPrefetchBatchAsync, ptsz, prefetch_batch);
 #endif
 }
 
@@ -128,6 +144,7 @@ constexpr void add_launches_and_order(Table& table) {
   TWINS(cuGraphLaunch, ptsz, launch_graph);
   TWINS(cuStreamBeginCapture_v2, ptsz, returned<Kind::graph_begin>);
   TWINS(cuStreamBeginCaptureToGraph, ptsz, returned<Kind::graph_begin>);
+  add_later_twins<later::BeginRecapture, handle::returned<Kind::graph_begin>>(table, later::begin_recapture);
   TWINS(cuStreamEndCapture, ptsz, returned<Kind::graph_end>);
   ROW(cuStreamEndCapture).any_result = ROW(cuStreamEndCapture_ptsz).any_result = true;
   TWINS(cuStreamSynchronize, ptsz, returned<Kind::sync_stream>);

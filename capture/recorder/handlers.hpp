@@ -144,6 +144,24 @@ inline constexpr auto copy_batch = [](Call& call, const auto& p) {
   for (std::size_t i = 0; i < p.count; ++i) add_copy(call, p.dsts[i], p.srcs[i], p.sizes[i]);
 };
 
+#if CUDA_VERSION >= 12080
+/// Between two pointers the extent is in bytes. A CUDA array's elements are taken to be bytes too.
+inline void add_box(Call& call, const CUDA_MEMCPY3D_BATCH_OP& box) {
+  const auto place = [](const CUmemcpy3DOperand& side) -> std::uint64_t {
+    return side.type == CU_MEMCPY_OPERAND_TYPE_POINTER ? side.op.ptr.ptr : 0;
+  };
+  add_copy(call, place(box.dst), place(box.src), box.extent.width * box.extent.height * box.extent.depth);
+}
+
+inline constexpr auto copy_boxes = [](Call& call, const auto& p) {
+  if constexpr (requires { p.opList; }) {
+    for (std::size_t i = 0; i < p.numOps; ++i) add_box(call, p.opList[i]);
+  } else {
+    add_box(call, *p.op);
+  }
+};
+#endif
+
 template <std::uint64_t Width>
 inline constexpr auto fill = [](Call& call, const auto& p) {
   if constexpr (requires { p.N; }) {
@@ -154,6 +172,10 @@ inline constexpr auto fill = [](Call& call, const auto& p) {
 };
 
 inline constexpr auto prefetch = [](Call& call, const auto& p) { add_work(call, Kind::prefetch, p.devPtr, p.count); };
+
+inline constexpr auto prefetch_batch = [](Call& call, const auto& p) {
+  for (std::size_t i = 0; i < p.count; ++i) add_work(call, Kind::prefetch, p.dptrs[i], p.sizes[i]);
+};
 
 // Order.
 

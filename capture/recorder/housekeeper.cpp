@@ -1,6 +1,7 @@
 #include "capture/recorder/housekeeper.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <set>
@@ -45,6 +46,7 @@ void Housekeeper::add_context(CUcontext context, std::uint32_t device) {
   const std::lock_guard lock{mutex_};
   if (!contexts_.emplace(context, device).second) return;
   has_new_context_ = true;
+  unnamed_.insert(device);
   wake_.notify_one();
 }
 
@@ -82,14 +84,34 @@ void Housekeeper::sample(Session& session) {
   }
 }
 
+/// The driver may not be asked inside a callback, so it is asked here.
+void Housekeeper::name_devices(Session& session) {
+  std::set<std::uint32_t> ordinals;
+  {
+    const std::lock_guard lock{mutex_};
+    ordinals.swap(unnamed_);
+  }
+  if (cuda.get_device == nullptr || cuda.device_name == nullptr) return;
+  for (const std::uint32_t ordinal : ordinals) {
+    CUdevice device = 0;
+    std::array<char, 256> name{};
+    if (cuda.get_device(&device, static_cast<int>(ordinal)) == CUDA_SUCCESS &&
+        cuda.device_name(name.data(), name.size() - 1, device) == CUDA_SUCCESS) {
+      session.add_now({.kind = Kind::model, .device = ordinal, .name = session.log().intern(name.data())});
+    }
+  }
+}
+
 void Housekeeper::run() {
   for (unsigned round = 1;; ++round) {
     std::unique_lock lock{mutex_};
     wake_.wait_for(lock, period, [&] { return stopping_ || has_new_context_; });
-    if (stopping_) return;
+    const bool is_last = stopping_;
     const bool is_due = std::exchange(has_new_context_, false) || round % periods_per_sample == 0;
     lock.unlock();
     with_session([](Session& session) { session.flush(); });  // First, in case the driver keeps the next calls waiting.
+    with_session([&](Session& session) { name_devices(session); });
+    if (is_last) return;
     cupti.flush_all(0);
     with_session([&](Session& session) {
       if (is_due) sample(session);

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "capture/recorder/libraries.hpp"
@@ -28,6 +29,7 @@ class Housekeeper {
 
  private:
   void run();
+  void name_devices(Session& session);
   void sample(Session& session);
 
   std::thread thread_;
@@ -36,6 +38,7 @@ class Housekeeper {
   bool stopping_ = false;
   bool has_new_context_ = false;
   std::map<CUcontext, std::uint32_t> contexts_;
+  std::set<std::uint32_t> unnamed_;  // Devices whose model is still to be recorded.
   std::mutex sampling_;
   int pauses_ = 0;
 };

@@ -61,12 +61,30 @@ bool bind_cupti(void* library) {
          bind(library, "cuptiActivityConfigureUnifiedMemoryCounter", cupti.configure_paging);
 }
 
+/// False if this CUPTI or the driver cannot share, or if another tool holds CUPTI for itself.
+bool subscribe_shared(void* library, CUpti_CallbackFunc callback) {
+  std::uint32_t version = 0;
+  later::SharedCupti shared;
+  later::SubscriberParameters parameters{.name = "mapsim", .allow_multiple_subscribers = 1};
+  const bool works = bind(library, "cuptiSubscribe_v2", shared.subscribe) &&
+                     bind(library, "cuptiActivityRegisterCallbacks_v2", shared.register_buffers) &&
+                     bind(library, "cuptiActivityEnable_v2", shared.enable_activity) &&
+                     bind(library, "cuptiActivityGetNextRecord_v2", shared.next_record) &&
+                     bind(library, "cuptiActivityGetNumDroppedRecords_v2", shared.count_dropped) &&
+                     cupti.get_version(&version) == CUPTI_SUCCESS && version >= later::first_shared_version &&
+                     shared.subscribe(&cupti.subscriber, callback, nullptr, &parameters) == CUPTI_SUCCESS;
+  if (works) cupti.shared = shared;
+  return works;
+}
+
 void bind_driver() {
   void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   if (library == nullptr) return;
   bind(library, "cuCtxPushCurrent_v2", cuda.push_context);
   bind(library, "cuCtxPopCurrent_v2", cuda.pop_context);
   bind(library, "cuMemGetInfo_v2", cuda.memory_info);
+  bind(library, "cuDeviceGet", cuda.get_device);
+  bind(library, "cuDeviceGetName", cuda.device_name);
   bind(library, "cuThreadExchangeStreamCaptureMode", cuda.exchange_capture_mode);
   bind(library, "cuFuncGetParamInfo", cuda.function_parameter);
   bind(library, "cuKernelGetParamInfo", cuda.kernel_parameter);
@@ -80,6 +98,7 @@ std::string connect(CUpti_CallbackFunc callback) {
   for (const std::string& path : candidates()) {
     void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr || !bind_cupti(library)) continue;
+    if (subscribe_shared(library, callback)) return {};
     const CUptiResult result = cupti.subscribe(&cupti.subscriber, callback, nullptr);
     if (result == CUPTI_SUCCESS) return {};
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)

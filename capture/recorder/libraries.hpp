@@ -4,7 +4,10 @@
 #include <cuda.h>
 #include <cupti.h>
 
+#include <optional>
 #include <string>
+
+#include "capture/recorder/later_api.hpp"
 
 namespace mapsim::capture {
 
@@ -20,6 +23,8 @@ struct Cupti {
   decltype(&cuptiActivityGetNumDroppedRecords) count_dropped = nullptr;
   decltype(&cuptiActivityConfigureUnifiedMemoryCounter) configure_paging = nullptr;
   CUpti_SubscriberHandle subscriber = nullptr;
+  /// Present if other tools may subscribe too. Its functions must then be used in place of their namesakes above.
+  std::optional<later::SharedCupti> shared;
 };
 
 /// Any of these may be null.
@@ -27,6 +32,8 @@ struct CudaDriver {
   CUresult (*push_context)(CUcontext) = nullptr;
   CUresult (*pop_context)(CUcontext*) = nullptr;
   CUresult (*memory_info)(std::size_t*, std::size_t*) = nullptr;
+  CUresult (*get_device)(CUdevice*, int) = nullptr;
+  CUresult (*device_name)(char*, int, CUdevice) = nullptr;
   CUresult (*exchange_capture_mode)(CUstreamCaptureMode*) = nullptr;
   CUresult (*function_parameter)(CUfunction, std::size_t, std::size_t*, std::size_t*) = nullptr;
   CUresult (*kernel_parameter)(CUfunction, std::size_t, std::size_t*, std::size_t*) = nullptr;

@@ -15,6 +15,11 @@ class RecordingsTest(CommandTest):
             self.assertEqual(found["exact_addresses"], found["allocations"])
             self.assertEqual(found["predicted_oom"], found["recorded_oom"])
 
+    def test_each_capture_names_its_gpu(self) -> None:
+        for path in [*CAPTURES, *FOLDER.glob("*_*.mtrace"), "suite:v1/recorded-training"]:
+            notes = self.json("replay", path, "--machine", "h200")["notes"]
+            self.assertIn("scaled from those of h100", " ".join(notes))
+
     def test_each_byte_of_a_managed_buffer_moved_once(self) -> None:
         moved = self.json("info", FOLDER / "runtime_calls.mtrace")["unified_memory"]
         self.assertEqual((moved["to_device"], moved["to_host"]), (64 * MIB, 65536))  # The CPU reads one page back.

@@ -16,6 +16,7 @@
 #include <vector>
 
 extern "C" CUresult cuMemAllocAsync_ptsz(CUdeviceptr*, size_t, CUstream);
+extern "C" CUresult stand_in_call(unsigned id, const std::uint64_t* parameters);
 
 namespace {
 
@@ -128,6 +129,36 @@ void every_kind_of_work() {
   for (int i = 0; i < 2; ++i) cuGraphLaunch(nullptr, stream(9));
 }
 
+#if CUDA_VERSION >= 13000
+/// The numbers are the ids of CUPTI 13.5.
+void rare_and_new_calls() {
+  std::array<CUdeviceptr, 2> at{allocate(4096), allocate(8192)};
+  const CUDA_MEMCPY3D_PEER peer{.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                .srcDevice = at[0],
+                                .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                .dstDevice = at[1],
+                                .WidthInBytes = 10,
+                                .Height = 3,
+                                .Depth = 2};
+  cuMemcpy3DPeer(&peer);
+  CUDA_MEMCPY3D_BATCH_OP box{.extent = {8, 4, 2}};
+  box.src.type = box.dst.type = CU_MEMCPY_OPERAND_TYPE_POINTER;
+  box.src.op.ptr.ptr = at[1];
+  box.dst.op.ptr.ptr = at[0] + 16;
+  cuMemcpy3DBatchAsync(1, &box, 0, stream(7));
+  std::array<std::size_t, 2> sizes{100, 200};
+  cuMemPrefetchBatchAsync(at.data(), sizes.data(), 2, nullptr, nullptr, 0, 0, stream(7));
+
+  const auto call = [](unsigned id, const std::array<std::uint64_t, 5>& words) { stand_in_call(id, words.data()); };
+  call(837, {at[0], at[1], 300, 0, 9});                    // cuMemcpyWithAttributesAsync
+  call(840, {std::bit_cast<std::uintptr_t>(&box), 0, 0});  // cuMemcpy3DWithAttributesAsync_ptsz
+  call(846, {7});                                          // cuStreamBeginRecaptureToGraph
+  launch(function("only_captured"), 1, stream(7));
+  CUgraph graph = nullptr;
+  cuStreamEndCapture(stream(7), &graph);
+}
+#endif
+
 /// Thread t allocates 1000 * t + 1 bytes and so on, so a trace shows whose each call was. Prints the time of a call.
 void churn(unsigned threads, unsigned rounds) {
   CUfunction kernel = function("churn");
@@ -158,6 +189,11 @@ int main(int argc, char** argv) {
   use_device(0);
   if (scenario == "allocations") every_allocation();
   if (scenario == "work") every_kind_of_work();
+#if CUDA_VERSION >= 13000
+  if (scenario == "new-calls") rare_and_new_calls();
+#else
+  if (scenario == "new-calls") std::puts("the toolkit lacks them");
+#endif
   if (scenario == "churn" && argc > 3) churn(std::atoi(argv[2]), std::atoi(argv[3]));
   if (scenario == "fork-first") allocate(1);
   if (scenario == "fork") {

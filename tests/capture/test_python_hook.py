@@ -75,7 +75,7 @@ class HistoryTest(CaptureTest):
         self.assertLess(used["final_mib"], used["early_mib"] + 30)
         info, [found] = self.json("info", self.trace), self.json("validate", self.trace)
         self.assertEqual((found["exact_addresses"], info["events"]), (steps * 6650, steps * (2 * 6650 + 1)))
-        self.assertEqual(info["recorded_allocator"], "torch,max_split_size_mb:512")
+        self.assertEqual(info["recorded_allocator"], "torch,max_split_size_mb:512,release:2.16")
         self.assertNotIn("stacks", info["lacks"])
 
     def test_ranks_that_are_terminated_keep_their_traces(self) -> None:
@@ -112,6 +112,31 @@ class HistoryTest(CaptureTest):
         script = f"import torch\n{switch}(max_entries=100_000)\ntorch.allocate()\n{switch}(enabled=None)\n"
         self.assertNotIn("gap", self.python(script + "torch.allocate()\nassert torch.state.ring.maxlen == 100_000"))
         self.assertEqual(self.json("info", self.trace)["allocations"], 2)
+
+    def test_a_history_of_pinned_memory_alone_does_not_stop_the_capture(self) -> None:
+        switch = "torch.cuda.memory._record_memory_history(record_pinned_host_memory=True, record_cuda=False)"
+        self.assertNotIn("gap", self.python(f"import torch\ntorch.allocate()\n{switch}\ntorch.allocate()"))
+        self.assertEqual(self.json("info", self.trace)["allocations"], 2)
+
+    def test_requests_that_pytorch_rejects_without_an_entry_are_reported(self) -> None:
+        script = "import torch\ntorch.allocate()\nstats = torch._stats(0) | {'num_oom_rejections': 1}\n"
+        self.python(script + "torch.cuda.memory_stats_as_nested_dict = lambda _: stats")
+        self.assertIn("throw_on_cudamalloc_oom rejected", self.notes())
+
+    def test_a_mem_pool_is_told_from_a_graphs_pool(self) -> None:
+        """Each job leaves 20 MiB idle, and then asks for as much in a pool. Only a MemPool empties the cache for it."""
+        for use, fits in [
+            ("cuda.memory._cuda_endAllocateToPool(0, (0, 1))", True),
+            ("CUDAGraph().capture_end()", False),
+        ]:
+            self.python(f"import torch\ntorch.free(torch.allocate())\ntorch.allocate_in_pool()\ntorch.{use}")
+            self.assertEqual(self.json("replay", self.trace, "--capacity", "30MiB")["oom"] is None, fits)
+
+    def test_a_mem_pools_options_are_kept(self) -> None:
+        for lends in (True, False):
+            script = f"import torch\ntorch.cuda.MemPool(None, {lends})\ntorch.free(torch.allocate_in_pool(0))\n"
+            self.python(script + "torch.state.cache.clear()\ntorch.allocate()")
+            self.assertEqual(self.json("replay", self.trace, "--capacity", "30MiB")["oom"] is None, lends)
 
     def test_a_kill_keeps_all_but_the_last_second(self) -> None:
         self.python("import os, time, torch\ntorch.allocate()\ntime.sleep(1)\nos.kill(os.getpid(), 9)", status=-9)

@@ -62,6 +62,16 @@ range 0 begins forward
 range 0 ends
 range 1 ends"""
 
+NEW_CALLS = """device 0
+alloc 0@0 4096 device
+alloc 1@0 8192 device
+kernel 0@0 copy 60ns r0[0+60] w1[0+60]
+kernel 1@7 copy 8ns r1[0+64] w0[16+64]
+kernel 2@7 prefetch 0ns r0[0+100]
+kernel 3@7 prefetch 0ns r1[0+200]
+kernel 4@9 copy 1ns r1[0+300] w0[0+300]
+kernel 5@own copy 1ns r1[0+64] w0[16+64]"""
+
 
 @needs_toolkit
 class RecorderTest(CaptureTest):
@@ -85,6 +95,22 @@ class RecorderTest(CaptureTest):
         self.assertNotIn(b"A-SECRET", raw.read_bytes())
         for length in range(0, raw.stat().st_size, 23):
             self.mapsim("info", self.write("cut.raw", raw.read_bytes()[:length]), status=0 if length >= 24 else 2)
+
+    def test_rare_calls_and_those_newer_than_the_toolkit_come_back(self) -> None:
+        if self.capture(JOB, "new-calls").stdout:
+            self.skipTest("built with a CUDA Toolkit before 13.0: no batches of copies")
+        self.assertEqual(self.lines(), NEW_CALLS.splitlines())
+
+    def test_cupti_is_shared_with_another_tool_where_the_driver_allows_it(self) -> None:
+        for sharing in (1, 2):
+            done = self.capture(JOB, "work", flags=("--stacks", "--arguments"), STAND_IN_SHARING=sharing)
+            self.assertNotIn("CUPTI", done.stderr)
+            self.assertEqual(self.lines(), WORK.splitlines())
+
+    def test_a_capture_names_its_gpu(self) -> None:
+        self.capture(JOB, "work", STAND_IN_GPU="NVIDIA H100 80GB HBM3")
+        notes = self.json("replay", self.trace, "--machine", "h200")["notes"]
+        self.assertIn("scaled from those of h100", " ".join(notes))
 
     def test_eight_threads_keep_their_order_while_addresses_are_reused(self) -> None:
         """With --arguments, each kernel finds its own buffer only if no other thread's calls are out of place."""

@@ -7,18 +7,19 @@ what other threads added in between. So the ring stays, and each copy is joined 
 from __future__ import annotations
 
 import collections
+import re
 import sys
 import threading
 import time
 from typing import Any
 
 from . import warn
-from .torch_pools import Entry, PoolNames, after_each_use_of_a_pool
+from .torch_pools import Entry, PoolNames, PoolUses
 
 RING = 1 << 15
 OVERLAP = 16
 CLOCK_JITTER_US = 5000  # Each copy converts its times afresh.
-LOSING_ENTRIES = ("clear_history", "skip_actions")
+LOSING_ENTRIES = ("clear_history", "skip_actions", "record_cuda")
 DRAINS_ON_OOM = 3  # A program may catch the error and go on, many times.
 
 
@@ -61,7 +62,8 @@ class Switch:
             self.original(enabled, **{key: value for key, value in keywords.items() if key not in LOSING_ENTRIES})
             self.is_on = True
         elif enabled:  # The older forms.
-            self(max_entries=keywords.get("trace_alloc_max_entries", RING))
+            of_host = {key: value for key, value in keywords.items() if key == "record_pinned_host_memory"}
+            self(max_entries=keywords.get("trace_alloc_max_entries", RING), **of_host)
 
 
 class WithoutImports:
@@ -90,7 +92,7 @@ class WithoutImports:
 
 
 class History:
-    def __init__(self, torch: Any, switch: Switch) -> None:
+    def __init__(self, torch: Any, switch: Switch, pool_uses: PoolUses) -> None:
         self.switch = switch
         self.without_imports = WithoutImports(torch)
         self.longest = 0
@@ -104,6 +106,9 @@ class History:
         self.polls = 0
         self.pool_names: dict[int, PoolNames] = collections.defaultdict(PoolNames)
         self.growth_taken = 0
+        self.pool_uses = pool_uses
+        release = re.match(r"(\d+)\.(\d+)", str(getattr(torch, "__version__", "")))
+        self.release = release and [int(number) for number in release.groups()]
 
     def count(self, device: int) -> int:
         """About how many entries the device has made."""
@@ -160,18 +165,30 @@ class History:
             )
             segments = [segment for segment in snapshot["segments"] if segment["device"] == device]
             self.pool_names[device].name(histories[-1], segments)
-        contents = {"framework": "torch", "device_traces": histories, "steps": steps, "problems": problems}
-        return {**contents, "allocator_settings": snapshot.get("allocator_settings")}
+            if self.cuda.memory_stats_as_nested_dict(device).get("num_oom_rejections"):
+                problems.append(
+                    f"throw_on_cudamalloc_oom rejected requests on device {device}, which PyTorch's history lacks; "
+                    "capture the job without that key to see them"
+                )
+        return {
+            "framework": "torch",
+            "release": self.release,
+            "device_traces": histories,
+            "allocator_settings": snapshot.get("allocator_settings"),
+            "pools": self.pool_uses.options(),
+            "steps": steps,
+            "problems": problems,
+        }
 
 
-def start(torch: Any, switch: Switch) -> None:
+def start(torch: Any, switch: Switch, pool_uses: PoolUses) -> None:
     from .drainer import add_source
 
     if torch.cuda.get_allocator_backend() != "native":
         return  # It has no history, and the driver sees each of its requests.
     if not switch.is_on:
         switch("all", context="alloc", stacks="python", max_entries=RING)
-    history = History(torch, switch)
+    history = History(torch, switch, pool_uses)
     history.snapshot()  # Its mark starts the history, so that even an early gap shows.
     history.take()
     drainer = add_source(history)
@@ -190,7 +207,7 @@ def start(torch: Any, switch: Switch) -> None:
         history.steps.append(time.time_ns())
 
     torch._C._cuda_attach_out_of_memory_observer(on_out_of_memory)
-    after_each_use_of_a_pool(torch.cuda, on_pool_used)
+    pool_uses.call_after_each = on_pool_used
     optimizers = __import__("torch.optim.optimizer", fromlist=["register_optimizer_step_post_hook"])
     uncompiled = getattr(torch, "_disable_dynamo", lambda function: function)
     optimizers.register_optimizer_step_post_hook(uncompiled(on_step))
@@ -199,10 +216,11 @@ def start(torch: Any, switch: Switch) -> None:
 def attach(_name: str, torch: Any) -> None:
     switch = Switch(torch.cuda.memory._record_memory_history)
     torch.cuda.memory._record_memory_history = switch
+    pool_uses = PoolUses(torch.cuda)
 
     def start_safely() -> None:
         try:
-            start(torch, switch)
+            start(torch, switch, pool_uses)
         except Exception as error:  # It would fail the program's own call.
             warn(f"PyTorch's requests may not be recorded: {error!r}")
 

@@ -1,12 +1,18 @@
-"""Tells the private pool of each history entry. Until PyTorch gave entries a pool_id, only a live segment had one."""
+"""Tells the private pool of each history entry, and what kind of pool it is.
+
+Until PyTorch gave entries a pool_id, only a live segment had one.
+"""
 
 from __future__ import annotations
 
 import bisect
+import contextlib
 import functools
+import inspect
 from typing import Any, Callable  # noqa: UP035  (it runs on old nodes too)
 
 Entry = Any  # A dict, as in a snapshot.
+PoolId = Any  # A pair of numbers.
 GROWS = ("segment_alloc", "segment_map")
 
 
@@ -54,22 +60,58 @@ class PoolNames:
                 entry.setdefault("pool_id", pool)
 
 
-def after_each_use_of_a_pool(cuda: Any, call: Callable[[], None]) -> None:
-    """At the end of a graph's capture or of use_mem_pool, when the pool's segments are sure to be there."""
+class PoolUses:
+    """What no history tells: a MemPool's options, and whether a pool serves a graph's capture.
 
-    def followed(function: Any) -> Any:
-        @functools.wraps(function)
-        def wrapper(*arguments: Any, **keywords: Any) -> Any:
-            result = function(*arguments, **keywords)
-            call()
-            return result
+    A HostMemPool holds no device memory, and passes through none of the calls that are followed here.
+    """
 
-        return wrapper
+    def __init__(self, cuda: Any) -> None:
+        self.cuda = cuda
+        self.made_with: dict[PoolId, dict[str, bool]] = {}
+        self.was_captured: dict[PoolId, bool] = {}
+        # At the end of a graph's capture or of use_mem_pool, when the pool's segments are sure to be there.
+        self.call_after_each: Callable[[], None] = lambda: None
+        follow(getattr(cuda, "MemPool", None), "__init__", self.made)
+        follow(getattr(cuda, "CUDAGraph", None), "capture_end", self.captured)
+        for name in ("_cuda_endAllocateToPool", "_cuda_endAllocateCurrentStreamToPool"):
+            follow(cuda.memory, name, self.used)
 
-    for owner, name in (
-        (getattr(cuda, "CUDAGraph", None), "capture_end"),
-        (cuda.memory, "_cuda_endAllocateToPool"),
-        (cuda.memory, "_cuda_endAllocateCurrentStreamToPool"),
-    ):
-        if hasattr(owner, name):
-            setattr(owner, name, followed(getattr(owner, name)))
+    def made(self, pool: Any, *arguments: Any, **keywords: Any) -> None:
+        given = inspect.signature(self.cuda.MemPool.__init__).bind(pool, *arguments, **keywords).arguments
+        self.made_with[tuple(pool.id)] = {
+            "own_allocator": given.get("allocator") is not None,
+            "use_on_oom": bool(given.get("use_on_oom")),
+            "no_split": bool(given.get("no_split")),
+        }
+
+    def captured(self, graph: Any) -> None:
+        self.call_after_each()
+        self.was_captured[tuple(graph.pool())] = True
+
+    def used(self, _device: int, pool: PoolId) -> None:
+        self.call_after_each()
+        self.was_captured[tuple(pool)] = self.was_captured.get(tuple(pool)) or self.cuda.is_current_stream_capturing()
+
+    def options(self) -> list[dict[str, Any]]:
+        made_with, was_captured = dict(self.made_with), dict(self.was_captured)  # Other threads may add to them.
+        return [
+            {"id": pool, "outside_capture": not was_captured.get(pool, True), **made_with.get(pool, {})}
+            for pool in {*made_with, *was_captured}
+        ]
+
+
+def follow(owner: Any, name: str, after: Callable[..., None]) -> None:
+    """Calls `after` with the same arguments whenever the function returns. Its failure is not the program's."""
+    if owner is None or not hasattr(owner, name):
+        return
+    function = getattr(owner, name)
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        with contextlib.suppress(Exception):
+            after(*arguments, **keywords)
+        return result
+
+    setattr(owner, name, wrapper)

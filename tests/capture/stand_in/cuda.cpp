@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -130,6 +131,11 @@ CUresult run_graph() {
   return CUDA_SUCCESS;
 }
 
+const char* model() {
+  const char* name = std::getenv("STAND_IN_GPU");
+  return name != nullptr ? name : "Stand-in \"GPU\"";
+}
+
 constexpr CUresult ok = CUDA_SUCCESS;
 
 }  // namespace
@@ -165,7 +171,7 @@ extern "C" CUresult cuInit(unsigned /*flags*/) {
 // clang-format off
 UNTRACED(cuDeviceGetCount, (int* count), *count = 2, ok)
 UNTRACED(cuDeviceGet, (CUdevice* device, int ordinal), *device = ordinal, ok)
-UNTRACED(cuDeviceGetName, (char* name, int size, CUdevice), std::snprintf(name, size, "Stand-in \"GPU\""), ok)
+UNTRACED(cuDeviceGetName, (char* name, int size, CUdevice), std::snprintf(name, size, "%s", model()), ok)
 UNTRACED(cuDevicePrimaryCtxRetain, (CUcontext* context, CUdevice device), *context = reinterpret_cast<CUcontext>(&driver().contexts.at(device)), ok)
 UNTRACED(cuCtxCreate_v2, (CUcontext* context, unsigned, CUdevice device), current = *context = reinterpret_cast<CUcontext>(&driver().contexts.at(device)), ok)
 UNTRACED(cuCtxDestroy_v2, (CUcontext), current = nullptr, ok)
@@ -217,7 +223,22 @@ TRACED(cuEventSynchronize, (CUevent mark), (mark), ok)
 TRACED(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode), (stream, mode), driver().capturing = stream, ok)
 TRACED(cuStreamEndCapture, (CUstream stream, CUgraph* graph), (stream, graph), driver().capturing = nullptr, ok)
 TRACED(cuGraphLaunch, (CUgraphExec graph, CUstream stream), (graph, stream), run_graph())
+TRACED(cuMemcpy3DPeer, (const CUDA_MEMCPY3D_PEER* box), (box), copied(box->WidthInBytes * box->Height * box->Depth))
+#if CUDA_VERSION >= 13000
+TRACED(cuMemcpy3DBatchAsync_v2, (size_t count, CUDA_MEMCPY3D_BATCH_OP* boxes, unsigned long long flags, CUstream stream), (count, boxes, flags, stream), copied(boxes->extent.width))
+TRACED(cuMemPrefetchBatchAsync, (CUdeviceptr* at, size_t* sizes, size_t count, CUmemLocation* to, size_t* which, size_t places, unsigned long long flags, CUstream stream), (at, sizes, count, to, which, places, flags, stream), ok)
+#endif
 // clang-format on
+
+/// Stands for a call that is newer than the toolkit, by its id and its parameters as words.
+extern "C" CUresult stand_in_call(unsigned id, const std::uint64_t* parameters) {
+  constexpr unsigned begin_recapture = 846;
+  return call(id, parameters, [&] {
+    if (id != begin_recapture) return copied(1);
+    driver().capturing = std::bit_cast<CUstream>(parameters[0]);
+    return ok;
+  });
+}
 
 extern "C" CUresult cuCtxSynchronize() {
   return call(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, [] { return ok; });

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+__version__ = "2.16.0+cu130"
 SIZE = 20 << 20
 driver = ctypes.CDLL("libcuda.so.1") if "STAND_IN_DRIVER" in os.environ else None
 queued: list[Callable[[], None]] = []
@@ -24,7 +25,7 @@ lock = threading.Lock()
 frames = [{"filename": f"/site-packages/model{depth}.py", "line": depth, "name": "forward"} for depth in range(200)]
 
 
-def _note(action: str, address: int, site: int = 0, **more: int) -> None:
+def _note(action: str, address: int, site: int = 0, **more: object) -> None:
     if state.ring is not None:
         state.ring.append((action, address, site, time.time_ns() // 1000, more))
 
@@ -66,6 +67,19 @@ def allocate(site: int = 0) -> int:
     raise MemoryError("CUDA out of memory")
 
 
+def allocate_in_pool(stream: int = 7) -> int:
+    """Takes a new segment for the private pool (0, 1)."""
+    if not state.started:
+        _start()
+    with lock:
+        address = driver_malloc(SIZE)
+        state.segments += 1
+        state.allocated += 1
+        for action in ("segment_alloc", "alloc"):
+            _note(action, address, stream=stream, pool_id=(0, 1))
+    return address
+
+
 def free(address: int, site: int = 0) -> None:
     if state.plugged:
         state.plugged.give_back(address, SIZE, 0, None)
@@ -77,8 +91,8 @@ def free(address: int, site: int = 0) -> None:
         _note("free_completed", address, site)
 
 
-def _record_memory_history(enabled: str | None, max_entries: int = 1 << 60, **_: str) -> None:
-    state.ring = collections.deque(state.ring or (), max_entries) if enabled else None
+def _record_memory_history(enabled: str | None, max_entries: int = 1 << 60, record_cuda: bool = True, **_: str) -> None:
+    state.ring = collections.deque(state.ring or (), max_entries) if enabled and record_cuda else None
 
 
 def _snapshot() -> dict[str, Any]:
@@ -115,8 +129,22 @@ class Pluggable:
         self.allocator = lambda: SimpleNamespace(set_record_stream_fn=int, set_reset_fn=int)
 
 
+class CUDAGraph:
+    def capture_end(self) -> None: ...
+
+    def pool(self) -> tuple[int, int]:
+        return 0, 1
+
+
+class MemPool:
+    def __init__(self, allocator: object = None, use_on_oom: bool = False, no_split: bool = False) -> None:
+        self.id = (0, 1)
+
+
 cuda = SimpleNamespace(
-    CUDAGraph=SimpleNamespace(),
+    CUDAGraph=CUDAGraph,
+    MemPool=MemPool,
+    is_current_stream_capturing=lambda: False,
     is_available=lambda: True,
     _lazy_call=queued.append,
     device_count=lambda: 1,
@@ -125,6 +153,7 @@ cuda = SimpleNamespace(
     memory=SimpleNamespace(
         _record_memory_history=_record_memory_history,
         _snapshot=_snapshot,
+        _cuda_endAllocateToPool=lambda _device, _pool: None,
         CUDAPluggableAllocator=Pluggable,
         change_current_allocator=lambda allocator: setattr(state, "plugged", allocator),
     ),
