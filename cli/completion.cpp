@@ -49,7 +49,8 @@ Words settings_of(const Items& items, std::string_view name, std::string_view ty
   for (const CatalogueItem& item : items) {
     if (item.name != name) continue;
     for (const ParameterInfo& parameter : item.parameters) {
-      if (end == std::string_view::npos && parameter.role != Role::inert) found.push_back(parameter.name + mark);
+      const bool is_usual = parameter.role != Role::inert && parameter.role != Role::fixed;
+      if (end == std::string_view::npos && is_usual) found.push_back(parameter.name + mark);
       if (end == std::string_view::npos || parameter.name != typed.substr(0, end)) continue;
       const std::string_view head = typed.substr(0, typed.find_last_of(":=,") + 1);
       return after(head, parameter.type() == "bool" ? Words{"True", "False"} : parameter.choices);

@@ -26,9 +26,11 @@ const Layout* start_for(const Run& run, const Settings& settings) {
 /// What `total_memory` says in a replay of torch for which the user gave no capacity, if not the implied one.
 std::optional<Bytes> recorded_card(const Run& run, const Settings& settings) {
   if (settings.spec().name != "torch") return std::nullopt;
+  const torch::Config config = torch::config_from(settings);
+  // A fitted size is right only to a page, so a memory fraction is better taken of what the failure implies.
+  if (config.memory_fraction < 1 && run.recording && !run.recording->failures.empty()) return std::nullopt;
   if (const auto size = fit_of(run).guess.card_size) return size;
   // The implied capacity is less than the card. The requests that the real card rejected early are in no history.
-  const torch::Config config = torch::config_from(settings);
   const bool rejects = run.recording && config.rejects_early && config.memory_fraction == 1;
   return rejects ? std::optional{assumed_total} : std::nullopt;
 }

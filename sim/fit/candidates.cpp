@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/fail.hpp"
 #include "policies/allocator.hpp"
 #include "policies/allocators/torch/parameters.hpp"
 #include "sim/replay.hpp"
@@ -64,6 +65,10 @@ std::vector<Spec> with_each_release(const Spec& spec, const Recording& recording
 
 }  // namespace
 
+torch::Config rules_of(const Settings& allocator) {
+  return allocator.spec().name == "torch" ? torch::config_from(allocator) : torch::Config{};
+}
+
 std::vector<Spec> candidate_rules(const Trace& trace, const Recording& recording, const FitOptions& options) {
   Spec spec = options.allocator;
   if (spec.name != "torch") return with_each_choice(spec);
@@ -93,13 +98,18 @@ std::optional<Bytes> stated_card_size(const Recording& recording, const Spec& al
 std::vector<Bytes> likely_card_sizes(const Run& run, const Settings& allocator, const Comparison& whole) {
   std::vector<Bytes> sizes;
   if (!whole.has_ranges()) return sizes;
-  const torch::Config config = allocator.spec().name == "torch" ? torch::config_from(allocator) : torch::Config{};
+  const torch::Config config = rules_of(allocator);
   if (const auto implied = implied_capacity(run, allocator)) sizes.push_back(*implied);
-  // Ranges mostly lie end to end.
-  for (const Bytes distance : whole.range_distances()) {
-    for (const Bytes gap : {0_B, config.large_segment}) {
-      const Bytes size = config.card_for(distance - std::min(distance, gap));
-      if (size != 0_B && size <= max_size && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
+  const Bytes least = std::max(present(run.recording).peak_reserved(), 1_B);
+  // Ranges mostly lie end to end. Some may lie unseen between two, which matters only on a card that was nearly full.
+  constexpr std::uint64_t most_ranges = 4;
+  for (std::uint64_t ranges = 1; ranges <= most_ranges; ++ranges) {
+    const Bytes most = ranges == 1 ? max_size : least * 2;
+    for (const Bytes distance : whole.range_distances()) {
+      for (const Bytes gap : {0_B, config.large_segment}) {
+        const Bytes size = config.card_for(distance / ranges - std::min(distance / ranges, gap));
+        if (size >= least && size <= most && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
+      }
     }
   }
   return sizes;

@@ -4,9 +4,13 @@
 #include <optional>
 #include <vector>
 
+#include "policies/allocators/torch/config.hpp"
 #include "sim/fit/fit.hpp"
 
 namespace mapsim {
+
+/// Its rules of size and age. Another allocator gets those of torch's defaults, by which hidden facts are then guessed.
+torch::Config rules_of(const Settings& allocator);
 
 /// The SPEC of `options`, with each choice that it leaves open and that could matter. The likeliest comes first.
 std::vector<Spec> candidate_rules(const Trace& trace, const Recording& recording, const FitOptions& options);

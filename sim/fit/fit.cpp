@@ -32,7 +32,7 @@ class Attempt {
         recording_{recording},
         options_{options},
         settings_{allocator_settings(spec)},
-        config_{spec.name == "torch" ? torch::config_from(settings_) : torch::Config{}},
+        config_{rules_of(settings_)},
         guess_{recording.start,
                first_pool_options(trace, recording, config_),
                {},
@@ -161,6 +161,8 @@ class Search {
   Reach attempt(const Spec& spec, std::optional<Bytes> card_size) {
     Attempt attempt{run_.trace, recording_, spec, options_, card_size};
     const Reach reach = attempt.reach();
+    // Padding changes so many sizes that it can get a little further by luck.
+    if (reach != exact_reach && spec.has("padding") && !options_.allocator.has("padding")) return 0;
     Fit fit = std::move(attempt).fit();
     if (!first_ && recording_.is_approximate) first_ = fit;
     if (!best_ || reach > reach_) {
@@ -194,7 +196,11 @@ Fit fit_of_stated_settings(const Run& run) {
   const Spec spec = stated_settings(run, unused).spec();
   if (spec.name == "torch" && has_answers(run)) {
     constexpr std::size_t least_work = 4'000'000;
-    return find_fit(run, {spec, true, std::nullopt, least_work + run.trace.events.size()});
+    try {
+      return find_fit(run, {spec, true, std::nullopt, least_work + run.trace.events.size()});
+    } catch (const InputError&) {
+      // The prediction passed a limit of the modelled driver. A replay that stops at its first failure may not.
+    }
   }
   if (!run.recording) return {spec};
   const Spec first = spec.name == "torch" ? candidate_rules(run.trace, *run.recording, {spec}).front() : spec;
@@ -207,7 +213,9 @@ Fit find_fit(const Run& run, const FitOptions& options) {
   const Recording& recording = present(run.recording);
   Search plain{run, recording, options};
   std::optional<Recording> mended =
-      plain.reach() == exact_reach ? std::nullopt : with_first_request_whole(run.trace, recording);
+      plain.reach() == exact_reach
+          ? std::nullopt
+          : with_first_request_whole(run.trace, recording, rules_of(allocator_settings(options.allocator)));
   if (!mended) return std::move(plain).fit();
   Search other{run, *mended, options};
   if (other.reach() <= plain.reach()) return std::move(plain).fit();

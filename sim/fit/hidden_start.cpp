@@ -31,6 +31,36 @@ VirtualAddress end_of_hole(const Trace& trace, const Recording& recording, Virtu
   return *live.begin();
 }
 
+/// Removes from its run the last wholly free page under the block at `address`. The request then misses as the real one
+/// did, however many pages that one mapped.
+std::optional<LayoutSegment> take_last_page(Layout& start, VirtualAddress address, Bytes size,
+                                            const torch::Config& config) {
+  const std::size_t index = segment_at(start, address);
+  if (index == start.size() || !start[index].expandable) return std::nullopt;
+  LayoutSegment low = start[index];
+  const Bytes page = config.page(low.small);
+  const auto above = std::ranges::lower_bound(low.blocks, address, {}, &LayoutBlock::address);
+  const VirtualAddress limit = above == low.blocks.end() ? low.end() : above->address;
+  const Bytes end = std::min(round_up(address + size - low.address, page), round_down(limit - low.address, page));
+  if (end < (address - low.address) + page) return std::nullopt;
+
+  LayoutSegment high = low;
+  high.address = low.address + end;
+  high.size = low.size - end;
+  high.blocks.assign(above, low.blocks.end());
+  low.blocks.erase(above, low.blocks.end());
+  low.size = end - page;
+  if (!low.blocks.empty())
+    low.blocks.back().size = std::min(low.blocks.back().size, low.end() - low.blocks.back().address);
+  const LayoutSegment taken{
+      .address = low.end(), .size = page, .stream = low.stream, .pool = low.pool, .expandable = true};
+
+  auto place = start.erase(start.begin() + static_cast<std::ptrdiff_t>(index));
+  if (high.size != 0_B) place = start.insert(place, std::move(high));
+  if (low.size != 0_B) start.insert(place, std::move(low));
+  return taken;
+}
+
 }  // namespace
 
 /// The model put a block right behind one of unknown size, and the real allocator did not: the hole was too short.
@@ -68,7 +98,8 @@ std::size_t lengthened_tails(const Recording& recording, const Layout& start) {
   return count;
 }
 
-std::optional<Recording> with_first_request_whole(const Trace& trace, const Recording& recording) {
+std::optional<Recording> with_first_request_whole(const Trace& trace, const Recording& recording,
+                                                  const torch::Config& config) {
   if (trace.events.empty() || trace.events.front().op != Op::alloc) return std::nullopt;
   Recording mended = recording;
   std::vector<SegmentEvent>& changes = mended.segment_events;
@@ -80,10 +111,14 @@ std::optional<Recording> with_first_request_whole(const Trace& trace, const Reco
     return segment;
   };
   if (changes.empty() || changes.front().event != 0) {
-    const auto made = take_idle(recording.addresses[trace.events.front().subject]);
+    const std::uint32_t buffer = trace.events.front().subject;
+    auto made = take_idle(recording.addresses[buffer]);
+    if (!made)
+      made =
+          take_last_page(mended.start, recording.addresses[buffer], config.rounded(trace.buffers[buffer].size), config);
     if (!made) return std::nullopt;
-    changes.insert(changes.begin(),
-                   {0, SegmentAction::alloc, made->stream, made->pool, made->stack, made->address, made->size});
+    const SegmentAction action = made->expandable ? SegmentAction::map : SegmentAction::alloc;
+    changes.insert(changes.begin(), {0, action, made->stream, made->pool, made->stack, made->address, made->size});
     return mended;
   }
   auto next = changes.begin();

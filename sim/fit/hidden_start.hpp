@@ -18,8 +18,9 @@ bool lengthen_tail(const Trace& trace, const Recording& recording, const torch::
 std::size_t lengthened_tails(const Recording& recording, const Layout& start);
 
 /// A history can be cut inside a request, in a state from which no allocator would go on as the real one did: a retry
-/// is half done, or the request's new segment looks cached. If that may have happened, returns the recording in which
-/// the retry is over before the start, and the segment is made after it.
-std::optional<Recording> with_first_request_whole(const Trace& trace, const Recording& recording);
+/// is half done, or the request's new segment or pages look cached. If that may have happened, returns the recording in
+/// which the retry is over before the start, and that memory is taken after it.
+std::optional<Recording> with_first_request_whole(const Trace& trace, const Recording& recording,
+                                                  const torch::Config& config);
 
 }  // namespace mapsim

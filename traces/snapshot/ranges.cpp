@@ -19,7 +19,7 @@ struct Range {
   VirtualAddress base;
   VirtualAddress top;
   Bytes mapped;
-  Bytes least_request = max_size;  // Of those that it has grown for.
+  Bytes least_request = max_size;  // Of those that it has grown for, doubled to allow for any rounding.
 };
 
 /// Neighbouring runs of one owner are taken to share a range, unless the file states theirs.
@@ -60,7 +60,7 @@ void follow(std::vector<Range>& ranges, std::span<const Entry> history) {
       } else if (entry.grows() && range->owner == owner) {
         // A range grows into its lowest gap that is large enough. So a gap that a request passed over is another's.
         if (entry.address + range->least_request <= range->base) continue;
-        range->least_request = std::min(range->least_request, round_up(history[request].size, 2_MiB));
+        range->least_request = std::min(range->least_request, history[request].size * 2);
         range->mapped += entry.size;
         range->base = std::min(range->base, entry.address);
         range->top = std::max(range->top, entry.address + entry.size);

@@ -60,6 +60,8 @@ class CachingAllocator : public Allocator {
     std::uint64_t age = 0;         ///< Sources with a lower number were made earlier.
   };
 
+  enum class Part : std::uint8_t { front, rest };
+
   struct PoolState {
     PoolOptions options;
     bool closed = false;
@@ -82,7 +84,6 @@ class CachingAllocator : public Allocator {
   Span* free_and_merge(Heap& heap, Span* span);
   [[nodiscard]] bool has_serials() const { return config_.tie_break == TieBreak::serial; }
   /// Cuts `span` down to `size`, and returns the rest. With serial numbers, `renewed` gets the next one.
-  enum class Part : std::uint8_t { front, rest };
   Span* split(Span* span, Bytes size, Part renewed) {
     Span* const rest = spans_.split(span, size);
     if (has_serials()) [[unlikely]] {
