@@ -19,6 +19,7 @@ class Pass {
       : trace_{trace},
         settings_{settings},
         options_{options},
+        switches_{options.switches},
         driver_{options.driver},
         allocator_{Registry<Allocator>::global().find(settings.spec().name).make(driver_, settings)},
         live_(trace.slots) {
@@ -276,7 +277,7 @@ class Pass {
   const Trace& trace_;
   const Settings& settings_;
   const PassOptions& options_;
-  std::span<const SettingSwitch> switches_ = options_.switches;  // Those that are still to come.
+  std::span<const SettingSwitch> switches_;  // Those that are still to come.
   std::vector<LogEntry> log_;
   ModelledDriver driver_;
   std::unique_ptr<Allocator> allocator_;

@@ -74,10 +74,11 @@ std::optional<RangeOrigin> Comparison::unused_range_for(const LogEntry& entry) c
     return std::tuple{buffer.stream, buffer.pool, buffer.size <= largest_small_block};
   };
   std::optional<RangeOrigin> newest;
-  for (const auto& [address, range] : ranges_) {
+  for (const auto& placed : ranges_) {
+    const Range& range = placed.second;
     const RangeOrigin origin = range.origin;
     if (origin.event == before_start || !trace_.events[origin.event].is_request()) continue;
-    if (address == entry.address && range.first_mapped == entry.event) return origin;
+    if (placed.first == entry.address && range.first_mapped == entry.event) return origin;
     if (range.first_mapped || owner(origin.event) != owner(entry.event)) continue;
     if (!newest || std::tie(origin.event, origin.place) > std::tie(newest->event, newest->place)) newest = origin;
   }
