@@ -214,6 +214,13 @@ class Contest {
   /// Among those that need about the least memory, and then about the least driver time, the smallest.
   Contender* weigh(std::vector<Contender*> field) {
     const Bytes least = std::ranges::min(field, {}, &Contender::dependable)->dependable();
+    if (Spec unswitched = baseline_.spec(); unswitched.has("switches")) {  // Removing the switch is the least change.
+      unswitched.erase("switches");
+      const auto is_it = [&](const Contender* one) {
+        return one->need.allocator.text() == unswitched.text() && one->dependable() - least <= least / 20;
+      };
+      if (const auto found = std::ranges::find_if(field, is_it); found != field.end()) return *found;
+    }
     std::erase_if(field, [&](const Contender* one) { return one->dependable() - least > least / near_divisor; });
     const double price = std::ranges::min(field, {}, &Contender::price)->price();
     Contender& present = all_.front();
