@@ -130,8 +130,8 @@ class Splitter {
     if (seconds == 0) return;
     ++blind_;
     const auto [low, high] = std::minmax(compute_ratio_, memory_ratio_);
-    demand.compute = seconds * (outlook_ == Outlook::best ? low : high);
     const double share = outlook_ == Outlook::best ? 0 : outlook_ == Outlook::worst ? 1 : usual_share;
+    demand.compute = seconds * std::lerp(low, high, share);
     demand.stray = share * std::max(seconds - source_.memories[0].latency, 0.0) * source_.memories[0].bandwidth;
   }
 

@@ -165,13 +165,17 @@ class SearchTest(AdviceTest):
         for words in ((), ("--capacity", "4GiB")):
             advice = self.advise(trace, *words)
             self.assertEqual((advice["advised"]["allocator"], advice["saving"]), ("torch", 0))
-            self.assertEqual((advice["advised"]["min_capacity"], advice["torch_min_capacity"]), (2060 * MIB, 2042 * MIB))
+            self.assertEqual(
+                (advice["advised"]["min_capacity"], advice["torch_min_capacity"]), (2060 * MIB, 2042 * MIB)
+            )
             self.assertRegex(advice["verdict"], r"(?s)Keep the present setting.*would save 18.0 MiB \(0.9%\)")
         self.assertEqual(self.advise(trace, "--capacity", "2050MiB")["outcome"], "setting_helps")
 
     def test_the_advised_row_comes_first(self) -> None:
         for more in ((), ("--all",)):
-            self.assertRegex(self.text(self.trace(PINNED), *more), r"driver time torch,max_split_size_mb:\d+ \(advised\)")
+            self.assertRegex(
+                self.text(self.trace(PINNED), *more), r"driver time torch,max_split_size_mb:\d+ \(advised\)"
+            )
 
     def test_an_empty_trace_needs_nothing(self) -> None:
         advice = self.advise(self.trace("E"))
@@ -196,9 +200,7 @@ class PartialTraceTest(AdviceTest):
         self.assertEqual((advice["estimate"]["rest"], advice["estimate"]["capacity"]), (200 * MIB, 1000 * MIB))
         self.assertEqual(self.advise(whole)["torch_min_capacity"], 1000 * MIB)
         self.assertEqual(self.advise(whole, "--steps", "0:3")["torch_min_capacity"], 700 * MIB)
-        self.assertEqual(
-            (advice["outcome"], advice["card"], advice["card_at_least"]["name"]), ("may_fit", None, "t4")
-        )
+        self.assertEqual((advice["outcome"], advice["card"], advice["card_at_least"]["name"]), ("may_fit", None, "t4"))
         self.assertRegex(self.text(cut, "--capacity", "900MiB"), "only a lower bound.*would still fail")
 
     def test_layers_and_other_code_are_not_taken_for_the_failed_step(self) -> None:

@@ -54,7 +54,9 @@ class ModelTest(AdviceTest):
         self.assertEqual((stock["outcome"], stock["evidence"]["reproduced"]), ("fits", True))
         trace = self.recording(40)
         advice = self.advise(trace, "--capacity", "1GiB")
-        self.assertEqual((advice["outcome"], advice["card"], advice["evidence"]["reproduced"]), ("may_fit", None, False))
+        self.assertEqual(
+            (advice["outcome"], advice["card"], advice["evidence"]["reproduced"]), ("may_fit", None, False)
+        )
         lead = "^The model misses this recording: it predicts a peak of 20.0 MiB reserved, where 40.0 MiB was recorded"
         self.assertRegex(advice["verdict"], lead)
         self.assertRegex(self.json("explain", trace, "--capacity", "1GiB")["verdict"], lead)

@@ -27,7 +27,9 @@ class GrowthTest(ExplainTest):
 
     def test_a_steady_run(self) -> None:
         for found in self.both_ways([40] * 6):
-            self.assertEqual(found["growth"], {"trend": "steady"} | dict.fromkeys(("leak", "garbage", "growing", "large_step")))
+            self.assertEqual(
+                found["growth"], {"trend": "steady"} | dict.fromkeys(("leak", "garbage", "growing", "large_step"))
+            )
             self.assertEqual([mib(step, "requested_at_start") for step in found["steps"]], [[152]] + [[490]] * 5)
 
     def test_a_leak_among_varying_batches(self) -> None:

@@ -56,7 +56,9 @@ class GarbageTest(PileTest):
             for wait in waits:
                 script += "".join(f"| a=300 b=120 g{i}={size} -b c=80 -a -c " for i in range(wait))
                 script += "".join(f"-g{i} " for i in range(wait))
-            for growth in self.each_way(script + "".join(f"| a=300 b=120 g{i}={size} -b c=80 -a -c " for i in range(4))):
+            for growth in self.each_way(
+                script + "".join(f"| a=300 b=120 g{i}={size} -b c=80 -a -c " for i in range(4))
+            ):
                 self.assertEqual((growth["trend"], growth["leak"]), ("garbage", None), seed)
                 self.assertEqual(mib(growth["garbage"], "per_step", "total"), [size, size * max(waits)], seed)
 

@@ -60,6 +60,9 @@ class TimingTest(MachineTest):
         own, slower = (self.json("replay", capture, "--machine", name) for name in ("h100", "a100"))
         self.assertEqual((own["timed_on"], slower["timed_on"]), ("h100", "h100"))
         self.assertGreater(slower["kernel_seconds"], 1.5 * own["kernel_seconds"])
+        self.assertLess(
+            self.json("replay", capture, "--machine", "h200")["kernel_seconds"], 0.95 * own["kernel_seconds"]
+        )
         self.assertIn("accesses", self.json("info", capture)["lacks"])
         self.assertIn("926 of 926 have no accesses", self.mapsim("info", capture).stdout)
 

@@ -1,6 +1,7 @@
 """The table of cards, and the names that they go by."""
 
 import subprocess
+from pathlib import Path
 
 from tests.support.harness import COMMAND, FAULTS, MIB
 from tests.support.machines import MachineTest
@@ -66,7 +67,7 @@ class CardTest(MachineTest):
 
     def test_a_file_comes_before_a_card_of_its_name(self) -> None:
         self.write("t4", 'extends = "h100"\n[[memory]]\nname = "hbm"\ncapacity = "3 GiB"\n')
-        words = [COMMAND, "advise", FAULTS / "22gib-job-told-80gb-card.csv", "--machine", "t4"]
+        words: list[str | Path] = [COMMAND, "advise", FAULTS / "22gib-job-told-80gb-card.csv", "--machine", "t4"]
         self.assertIn("No setting can help in 2.49 GiB", subprocess.check_output(words, cwd=self.folder, text=True))
 
     def test_advise_names_the_smallest_few(self) -> None:
