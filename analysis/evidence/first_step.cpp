@@ -4,21 +4,12 @@
 #include <map>
 #include <numeric>
 
+#include "analysis/evidence/later_steps.hpp"
 #include "analysis/evidence/sites.hpp"
 #include "sim/recorded_state.hpp"
 
 namespace mapsim {
 namespace {
-
-constexpr int later_steps = 2;
-
-/// A first step, with what its buffers are for.
-struct StepToRepeat {
-  std::size_t begin = 0;  ///< Events.
-  std::size_t end = 0;
-  std::vector<Purpose> purposes;  ///< By buffer.
-  Bytes state;
-};
 
 /// A run of the optimiser's requests, with no other between them.
 struct Turn {
@@ -164,70 +155,8 @@ std::optional<StepToRepeat> told_by_sizes(const Trace& trace, const std::vector<
   return step;
 }
 
-/// Later steps make no state or parameters. They free the last step's gradients first, and any other block that it kept
-/// once they have made their own.
-class Repeater {
- public:
-  Repeater(const Trace& trace, const StepToRepeat& step)
-      : trace_{trace}, step_{step}, kept_{lives_after(trace, step.end)}, copies_(trace.buffers.size()) {}
-
-  Run run(const Symbols& symbols) && {
-    out_.streams = trace_.streams;
-    out_.pools = trace_.pools;
-    out_.live_at_start = trace_.live_at_start;
-    for (std::uint32_t buffer = 0; buffer < trace_.live_at_start; ++buffer) {
-      out_.buffers.push_back(trace_.buffers[buffer]);
-      copies_[buffer] = buffer;
-    }
-    for (const Event& event : std::span{trace_.events}.first(step_.end)) copy(event, 0);
-    const auto events = std::span{trace_.events}.subspan(step_.begin, step_.end - step_.begin);
-    const auto first = std::ranges::find(events, Op::alloc, &Event::op);
-    for (int i = 0; first != events.end() && i < later_steps; ++i) {
-      for (const Event& event : events) {
-        if (event.op == Op::alloc && step_.purposes[event.subject] == Purpose::gradients) free(event.subject);
-      }
-      for (const Event& event : events) {
-        if (event.op != Op::alloc || !is_for_good(event.subject)) copy(event, first->subject);
-      }
-    }
-    seal(out_, symbols);
-    return {.trace = std::move(out_)};
-  }
-
- private:
-  [[nodiscard]] bool is_for_good(std::uint32_t buffer) const {
-    const Purpose purpose = step_.purposes[buffer];
-    return kept_[buffer] != Life::none &&
-           (purpose == Purpose::optimiser_state || purpose == Purpose::parameters || trace_.buffers[buffer].direct);
-  }
-
-  /// Buffers before `oldest` are not freed again.
-  void copy(const Event& event, std::uint32_t oldest) {
-    if (event.op == Op::alloc) {
-      const std::uint32_t made = out_.request(trace_.buffers[event.subject]);
-      free(event.subject);
-      copies_[event.subject] = made;
-    } else if (event.op == Op::free && event.subject >= oldest) {
-      free(event.subject);
-    } else if (event.op == Op::empty_cache) {
-      out_.add(Op::empty_cache, event.stream);
-    }
-  }
-
-  void free(std::uint32_t buffer) {
-    if (const auto copy = std::exchange(copies_[buffer], std::nullopt))
-      out_.add(Op::free, trace_.buffers[buffer].stream, *copy);
-  }
-
-  const Trace& trace_;
-  const StepToRepeat& step_;
-  std::vector<Life> kept_;
-  std::vector<std::optional<std::uint32_t>> copies_;  // By buffer: the one of `out_` that stands for it now.
-  Trace out_;
-};
-
 FirstStep repeated(const Trace& trace, const Symbols& symbols, const StepToRepeat& step) {
-  auto later = std::make_shared<const Run>(Repeater{trace, step}.run(symbols));
+  auto later = std::make_shared<const Run>(with_later_steps(trace, symbols, step));
   const Bytes peak = std::max(peak_live(later->trace), peak_live(trace));
   return {step.state, std::move(later), peak};
 }

@@ -89,6 +89,8 @@ struct Pile {
   Bytes total;
   std::string id;           ///< Of a block from the line that adds most.
   std::uint32_t stack = 0;  ///< That block's.
+
+  [[nodiscard]] bool matters_beside(Bytes peak) const { return total >= peak / 200; }
 };
 
 /// A step that needs far more than the others.

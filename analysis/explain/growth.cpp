@@ -134,7 +134,7 @@ Growth growth_of(const Trace& trace, const Steps& steps, const Scene& scene, Sit
   // The trend is what costs most.
   const Bytes peak = std::ranges::max(growth.steps, {}, &StepMemory::peak_requested).peak_requested;
   const auto cost = [&](const std::optional<Pile>& pile) {
-    return pile && pile->total * 200 >= peak ? pile->total : 0_B;
+    return pile && pile->matters_beside(peak) ? pile->total : 0_B;
   };
   Bytes excess = growth.large_step ? growth.large_step->need - growth.large_step->usual : 0_B;
   // A large step that lower ones have overtaken, as decoding does its prompt, is not what the peak comes from.

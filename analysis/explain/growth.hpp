@@ -8,4 +8,7 @@ namespace mapsim {
 
 Growth growth_of(const Trace& trace, const Steps& steps, const Scene& scene, Sites& sites);
 
+/// One paragraph, with the trend first. Empty if there is nothing to say.
+std::string describe_growth(const Explanation& found);
+
 }  // namespace mapsim

@@ -18,10 +18,10 @@ namespace mapsim {
 namespace {
 
 /// The event of the first difference. An exact prediction reaches further than any other.
-using Reach = std::uint64_t;
-constexpr Reach exact_reach = ~Reach{0};
+using ExactUpTo = std::uint64_t;
+constexpr ExactUpTo exact_reach = ~ExactUpTo{0};
 
-Reach reach_of(const std::optional<Difference>& difference) { return difference ? difference->event : exact_reach; }
+ExactUpTo reach_of(const std::optional<Difference>& difference) { return difference ? difference->event : exact_reach; }
 
 /// Corrects the guess for one set of rules, for as long as something hidden can explain the first difference.
 class Attempt {
@@ -48,7 +48,7 @@ class Attempt {
     }
   }
 
-  [[nodiscard]] Reach reach() const { return reach_; }
+  [[nodiscard]] ExactUpTo reach() const { return reach_; }
   Fit fit() && { return std::move(fit_); }
 
  private:
@@ -131,7 +131,7 @@ class Attempt {
   StartAges ages_;
   std::optional<Difference> difference_;  // Of `guess_`.
   Fit fit_;                               // The guess that has got furthest.
-  Reach reach_ = 0;
+  ExactUpTo reach_ = 0;
   std::size_t start_work_ = 0;  // What taking over the start costs, in events.
   std::size_t work_ = 0;
 };
@@ -144,8 +144,8 @@ class Search {
         options.card_size ? options.card_size : stated_card_size(recording, options.allocator);
     std::vector<Spec> furthest;
     for (const Spec& spec : candidate_rules(run.trace, recording, options)) {
-      const Reach before = reach_;
-      const Reach reach = attempt(spec, card_size);
+      const ExactUpTo before = reach_;
+      const ExactUpTo reach = attempt(spec, card_size);
       if (reach == exact_reach) return;
       if (reach > before) furthest.clear();
       if (reach >= before) furthest.push_back(spec);
@@ -154,13 +154,13 @@ class Search {
     if (reach_ != exact_reach && recording.is_approximate) best_ = std::move(first_);  // Further is then mere luck.
   }
 
-  [[nodiscard]] Reach reach() const { return reach_; }
+  [[nodiscard]] ExactUpTo reach() const { return reach_; }
   Fit fit() && { return std::move(present(best_)); }
 
  private:
-  Reach attempt(const Spec& spec, std::optional<Bytes> card_size) {
+  ExactUpTo attempt(const Spec& spec, std::optional<Bytes> card_size) {
     Attempt attempt{run_.trace, recording_, spec, options_, card_size};
-    const Reach reach = attempt.reach();
+    const ExactUpTo reach = attempt.reach();
     // Padding changes so many sizes that it can get a little further by luck.
     if (reach != exact_reach && spec.has("padding") && !options_.allocator.has("padding")) return 0;
     Fit fit = std::move(attempt).fit();
@@ -188,7 +188,7 @@ class Search {
   const FitOptions& options_;
   std::optional<Fit> first_;
   std::optional<Fit> best_;
-  Reach reach_ = 0;
+  ExactUpTo reach_ = 0;
 };
 
 Fit fit_of_stated_settings(const Run& run) {

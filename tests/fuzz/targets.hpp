@@ -1,10 +1,11 @@
 // A fuzz target for each reader. Any bytes must be refused with an InputError, or else replay, also on a machine,
-// validate, be written in every format, and give the same result from an .mtrace. Each target has a folder of seeds of
-// its name.
+// validate, be explained, be written in every format, and give the same result from an .mtrace. Each target has a
+// folder of seeds of its name.
 #pragma once
 
 #include <cstring>
 
+#include "analysis/explain/explain.hpp"
 #include "analysis/plan/verify.hpp"
 #include "analysis/survey/results.hpp"
 #include "analysis/sweep/league.hpp"
@@ -177,6 +178,7 @@ class Fuzzed {
     write(".json", &run);
     const RecordedReplay simulated = record_replay(run, file.symbols, {});
     write(".pickle", &simulated.run);
+    verdict_of(explain(run, file.symbols, evidence_of(run, file.symbols)));
   }
 
   std::string_view target_;

@@ -1,0 +1,24 @@
+// The steps that would follow a first one.
+#pragma once
+
+#include <vector>
+
+#include "analysis/evidence/frames.hpp"
+#include "traces/trace_file.hpp"
+
+namespace mapsim {
+
+/// A first step, with what its buffers are for.
+struct StepToRepeat {
+  std::size_t begin = 0;  ///< Events.
+  std::size_t end = 0;
+  std::vector<Purpose> purposes;  ///< By buffer.
+  Bytes state;
+};
+
+/// The requests of `trace` up to the end of `step`, and two more steps like it.
+/// Later steps make no state or parameters. They free the last step's gradients first, and any other block that it kept
+/// once they have made their own.
+Run with_later_steps(const Trace& trace, const Symbols& symbols, const StepToRepeat& step);
+
+}  // namespace mapsim
