@@ -26,7 +26,7 @@ std::size_t worst_rank(std::span<const RankOutcome> ranks) {
     // Ranks that fail together stay in their order, since commands differ in how far they follow a run that fails.
     if (!rank.failed_event) return std::tuple{0, std::int64_t{0}, std::uint64_t{0}, rank.seconds, rank.peak};
     const std::int64_t time = have_clocks ? rank.failed_time.value_or(0) : 0;
-    return std::tuple{rank.is_hypothetical ? 1 : 2, ~time, ~*rank.failed_event, 0.0, 0_B};
+    return std::tuple{rank.is_secondary ? 1 : 2, ~time, ~*rank.failed_event, 0.0, 0_B};
   };
   return static_cast<std::size_t>(std::ranges::max_element(ranks, {}, trouble) - ranks.begin());
 }

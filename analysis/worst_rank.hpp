@@ -13,7 +13,7 @@ namespace mapsim {
 struct RankOutcome {
   std::optional<std::uint64_t> failed_event;
   std::optional<std::int64_t> failed_time;  ///< On the file's clock, if it has one.
-  bool is_hypothetical = false;             ///< The failure is simulated, where those of other ranks are recorded.
+  bool is_secondary = false;                ///< The failure counts only if no rank has another kind.
   double seconds = 0;                       ///< On a machine.
   Bytes peak;
 };

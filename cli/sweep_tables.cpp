@@ -166,7 +166,7 @@ SweepColumns league_columns(const std::vector<std::string>& axes, bool has_machi
 std::string trace_table(std::vector<Json> rows, const std::vector<std::string>& limits, const SweepColumns& columns,
                         std::size_t top) {
   const auto standing = [](const Json& row) {
-    return std::tuple{!row["error"].is_null(), !sweep::fits(row), row["place"].whole()};
+    return std::tuple{!row["error"].is_null(), !sweep::fits(row) || sweep::is_unavailable(row), row["place"].whole()};
   };
   std::vector<std::pair<std::tuple<bool, bool, std::uint64_t>, Json>> order;
   Bytes peak;
@@ -222,7 +222,14 @@ std::string sweep_tables(const sweep::Standings& standings, const SweepView& vie
                         view.is_summary ? "" : "\n", counted(traces.size(), "trace"),
                         table_of(league_columns(axes, has_machine, view.questions), standings.league, view.top));
   }
-  if (view.questions.max_slowdown) text += cheapest_text(standings.cheapest, axes, *view.questions.max_slowdown);
+  if (!view.questions.max_slowdown) return text;
+  std::vector<std::string> told_apart = axes;
+  if (std::ranges::any_of(traces, [&](const auto& group) {
+        return sweep::timing_of(standings.rows, group) != sweep::Timing::comparable;
+      })) {
+    for (const char* policy : {"placement", "mapping", "migration"}) std::erase(told_apart, policy);
+  }
+  text += cheapest_text(standings.cheapest, told_apart, *view.questions.max_slowdown);
   return text;
 }
 

@@ -7,7 +7,6 @@
 #include "analysis/advise/failed_step.hpp"
 #include "analysis/advise/settings_search.hpp"
 #include "analysis/advise/worth.hpp"
-#include "analysis/worst_rank.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
@@ -25,14 +24,12 @@ class Adviser {
       : ranks_{ranks},
         options_{options},
         demand_{demand_of(ranks, options.card ? options.card->costs : DriverCosts{})},
-        baseline_{options.allocator ? allocator_settings(on_recorded_release(largest(), *options.allocator))
+        baseline_{options.allocator ? allocator_settings(in_effect(*options.allocator))
                                     : recorded_settings(largest(), advice_.notes)} {}
 
   Advice run() && {
     std::vector<Spec> candidates = usual_candidates(baseline_, largest().trace);
-    const bool has_expandable =
-        std::ranges::none_of(ranks_, [](const JobRank& rank) { return lacks_expandable(*rank.evidence); });
-    if (!has_expandable) std::erase_if(candidates, has_expandable_segments);
+    if (!has_expandable()) std::erase_if(candidates, has_expandable_segments);
     std::vector<Settings> asked_for;
     for (const Spec& spec : options_.candidates) {
       candidates.push_back(on_recorded_release(largest(), spec));
@@ -40,7 +37,7 @@ class Adviser {
     }
     find_capacities();
     search_settings(demand_, baseline_, candidates,
-                    {capacities_, options_.shortlists, options_.jobs, options_.progress, has_expandable}, advice_);
+                    {capacities_, options_.shortlists, options_.jobs, options_.progress, has_expandable()}, advice_);
     for (Need& need : advice_.needs) {
       const Settings settings = allocator_settings(need.allocator);
       need.was_asked_for =
@@ -53,7 +50,7 @@ class Adviser {
       advice_.advised = advice_.baseline;
       if (now.is_stock_torch) advice_.torch = advice_.baseline;
     }
-    if (!search_later_steps(has_expandable)) {
+    if (!search_later_steps()) {
       keep_unless_worth_a_change(advice_, !capacities_.empty());
       weigh_flushes();
     }
@@ -76,6 +73,16 @@ class Adviser {
 
  private:
   [[nodiscard]] const Run& largest() const { return *demand_.runs[demand_.largest]; }
+
+  [[nodiscard]] bool has_expandable() const {
+    return std::ranges::none_of(ranks_, [](const JobRank& rank) { return lacks_expandable(*rank.evidence); });
+  }
+
+  /// What the job's own PyTorch makes of a setting.
+  [[nodiscard]] Spec in_effect(Spec spec) const {
+    if (is_torch(spec) && !has_expandable()) spec.erase("expandable_segments");
+    return on_recorded_release(largest(), std::move(spec));
+  }
 
   /// A rank that did not fail is taken to have the room of one that did, or what it was seen to use.
   void find_capacities() {
@@ -108,23 +115,22 @@ class Adviser {
 
   /// A setting that suits the first step may not suit the job, so the choice is made again on the later steps, if there
   /// are any to estimate.
-  bool search_later_steps(bool has_expandable) {
+  bool search_later_steps() {
     std::vector<const Run*> runs(ranks_.size());
     std::ranges::transform(ranks_, runs.begin(), later_run);
     if (runs == demand_.runs) return false;
     later_demand_.emplace(std::move(runs), demand_.costs);
     Advice later;
     search_settings(*later_demand_, baseline_, {advice_.needs[advice_.advised].allocator},
-                    {.capacities = capacities_, .jobs = options_.jobs, .has_expandable = has_expandable}, later);
-    const bool some_run = later.needs[later.advised].at_capacity.has_value();
-    keep_unless_worth_a_change(later, some_run);
+                    {.capacities = capacities_, .jobs = options_.jobs, .has_expandable = has_expandable()}, later);
+    keep_unless_worth_a_change(later, !capacities_.empty());
     const auto index_in = [](const Advice& advice, const Need& need) {
       const auto is_it = [&](const Need& one) { return one.allocator.text() == need.allocator.text(); };
       return static_cast<std::size_t>(std::ranges::find_if(advice.needs, is_it) - advice.needs.begin());
     };
-    // If none gets the later steps through, one that gets the first through still stays.
+    // If the winner does not even get the first step through, the setting that is best for that step stays.
     const std::size_t winner = index_in(advice_, later.needs[later.advised]);
-    if (advice_.needs[winner].at_capacity || !advice_.needs[advice_.advised].at_capacity) advice_.advised = winner;
+    if (capacities_.empty() || advice_.needs[winner].at_capacity) advice_.advised = winner;
     advice_.later = {later.needs[later.baseline], later.needs[index_in(later, advice_.needs[advice_.advised])]};
     return true;
   }
@@ -183,11 +189,16 @@ class Adviser {
       rank.oom = try_capacity(run, baseline_.spec(), capacities_[index], demand_.costs).oom;
     }
     const auto refusal = last_refusal(run.trace);
+    // As in other commands, a capacity that is given makes the replay's failure the one that counts.
+    rank.failure_is_replayed = rank.oom && (options_.capacity || options_.card || !refusal);
+    const std::optional<OutOfMemory> replayed = rank.oom;
     rank.was_refused = refusal.has_value();
     if (refusal) {
       const auto first = std::ranges::find(run.trace.events, Op::attempt, &Event::op);
       rank.oom = {static_cast<std::uint64_t>(first - run.trace.events.begin()), run.trace.buffers[first->subject].size};
     }
+    rank.outcome = rank_outcome(run, rank.failure_is_replayed ? replayed : rank.oom, {});
+    rank.outcome.is_secondary = rank.failure_is_replayed != (options_.capacity || options_.card);
     if (!rank.oom) return;
     // Some formats cannot mark a refusal. A trace that stops with the request that fails may have been cut there.
     const std::size_t event = refusal.value_or(rank.oom->event);
@@ -209,11 +220,8 @@ class Adviser {
   }
 
   void find_first_failure() {
-    std::vector<RankOutcome> outcomes;
-    for (std::size_t i = 0; i < ranks_.size(); ++i) {
-      outcomes.push_back(rank_outcome(*demand_.runs[i], advice_.ranks[i].oom, {}));
-      outcomes.back().is_hypothetical = !advice_.ranks[i].was_refused;
-    }
+    std::vector<RankOutcome> outcomes(ranks_.size());
+    std::ranges::transform(advice_.ranks, outcomes.begin(), &RankAdvice::outcome);
     if (const std::size_t first = worst_rank(outcomes); advice_.ranks[first].oom) advice_.failed_first = first;
   }
 

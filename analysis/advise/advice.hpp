@@ -10,6 +10,7 @@
 #include "analysis/evidence/evidence.hpp"
 #include "analysis/json.hpp"
 #include "analysis/records.hpp"
+#include "analysis/worst_rank.hpp"
 #include "core/progress.hpp"
 #include "core/spec.hpp"
 #include "sim/result.hpp"
@@ -92,7 +93,9 @@ struct RankAdvice : TraceFacts {
   std::optional<Bytes> capacity;
   std::optional<OutOfMemory> oom;  ///< The first recorded, else that of the baseline at the capacity.
   bool was_refused = false;        ///< The recorded program was.
-  bool ends_at_failure = false;    ///< Next to nothing follows the last failure.
+  RankOutcome outcome;
+  bool failure_is_replayed = false;  ///< The one of `outcome` is.
+  bool ends_at_failure = false;      ///< Next to nothing follows the last failure.
   std::optional<StepEstimate> estimate;
   // This rank's own smallest capacities, with the job's allocators.
   std::optional<Bytes> baseline;

@@ -36,6 +36,16 @@ std::string card_text(const Card& card) {
                      format_size(card.context));
 }
 
+/// Of the ranks that hold no other step. Null if there is none.
+const FirstStep* largest_first_step(const Advice& advice) {
+  const FirstStep* largest = nullptr;
+  for (const RankAdvice& rank : advice.ranks) {
+    const std::optional<FirstStep>& first = rank.evidence->first_step;
+    if (first && (largest == nullptr || first->later_peak > largest->later_peak)) largest = &*first;
+  }
+  return largest;
+}
+
 class Wording {
  public:
   explicit Wording(const Advice& advice)
@@ -43,7 +53,7 @@ class Wording {
         baseline_{advice.needs[advice.baseline]},
         advised_{advice.needs[advice.advised]},
         worst_{advice.ranks[advice.worst]},
-        first_step_{advice.evidence_with([](const Evidence& one) { return one.first_step.has_value(); })},
+        first_step_{largest_first_step(advice)},
         subject_{advice.later              ? "the first step"
                  : advice.lower_bound_only ? "the recorded part"
                  : advice.ranks.size() > 1 ? "the job"
@@ -131,11 +141,16 @@ class Wording {
                          need);
     }
     if (!later.baseline.at_capacity) {
-      return fmt::format("A setting may help: with it the steps after the first probably run in {}, and need about {}.",
-                         capacity_, need);
+      return fmt::format(
+          "A setting may help: with it the steps after the first need about {1}, where the present one fails in {0}.",
+          capacity_, need);
     }
-    return fmt::format("The first step runs in {} as it is, and later steps probably will: they need about {}.",
-                       capacity_, need_text(later.baseline));
+    const Bytes gradients = first_step_->peak_with_gradients - first_step_->later_peak;
+    const bool has_room = later.baseline.min_capacity.value_or(max_size) + gradients <= worst_.capacity;
+    return fmt::format(
+        "The first step runs in {} as it is, {} {}.", capacity_,
+        has_room ? "and later steps probably will: they need about" : "but later steps may not: they need at least",
+        need_text(later.baseline));
   }
 
   [[nodiscard]] std::string stalls(const Stalls& stalls) const {
@@ -194,12 +209,12 @@ class Wording {
     if (advice_.ranks.size() < 2 || !advice_.failed_first) return "";
     const RankAdvice& first = advice_.ranks[*advice_.failed_first];
     return fmt::format("{} {} first.", first.rank == no_rank ? first.path : fmt::format("Rank {}", first.rank),
-                       first.was_refused ? "failed" : "fails");
+                       first.failure_is_replayed ? "fails" : "failed");
   }
 
   [[nodiscard]] std::string lower_bound() const {
     if (first_step_ != nullptr) {
-      return describe(present(first_step_->first_step)) +
+      return describe(*first_step_) +
              " The table is for what was recorded, so each capacity there is only a lower bound, and no fit is "
              "promised.";
     }
@@ -321,7 +336,7 @@ class Wording {
   const Need& baseline_;
   const Need& advised_;
   const RankAdvice& worst_;
-  const Evidence* first_step_;  // Of a rank that has no other.
+  const FirstStep* first_step_;
   std::string subject_;
   std::string capacity_;
   std::vector<std::string> paragraphs_;

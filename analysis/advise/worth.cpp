@@ -1,7 +1,6 @@
 #include "analysis/advise/worth.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include "analysis/advise/settings_search.hpp"
 

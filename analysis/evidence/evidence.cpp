@@ -33,8 +33,11 @@ MemorySource memory_source_of(const Run& run, const Symbols& symbols) {
   const auto is_operator = [](std::string_view file, std::string_view function) {
     return file.empty() && function.starts_with("aten::");
   };
-  if (trace.launches == 0 && peak_live(trace) <= most_of_fake_tensors && any_frame_of(symbols, is_operator))
-    return MemorySource::fake;
+  // A few tensors, such as the inputs, may be real among them.
+  const auto scalars = std::ranges::count_if(trace.buffers, [](const Buffer& buffer) { return buffer.size <= 64_B; });
+  const bool is_tiny =
+      peak_live(trace) <= most_of_fake_tensors || (scalars >= 100 && scalars * 20 >= std::ssize(trace.buffers) * 19);
+  if (trace.launches == 0 && is_tiny && any_frame_of(symbols, is_operator)) return MemorySource::fake;
   return run.device == cpu_device ? MemorySource::cpu : MemorySource::gpu;
 }
 
@@ -153,8 +156,12 @@ std::string describe(const FirstStep& first) {
   }
   return fmt::format(
       "The trace holds only the first step, which makes {} of optimiser state at its end. Later steps run with that "
-      "state, and hold about {} at once. Record three steps to be sure.",
-      format_size(first.state), format_size(first.later_peak));
+      "state, and hold about {} at once{}. Record three steps to be sure.",
+      format_size(first.state), format_size(first.later_peak),
+      first.peak_with_gradients == first.later_peak
+          ? ""
+          : fmt::format(", or up to {} unless they free the gradients before the forward pass",
+                        format_size(first.peak_with_gradients)));
 }
 
 }  // namespace mapsim

@@ -1,11 +1,11 @@
 #include "analysis/evidence/first_step.hpp"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "analysis/evidence/later_steps.hpp"
 #include "analysis/evidence/sites.hpp"
+#include "analysis/evidence/state_sizes.hpp"
 #include "sim/recorded_state.hpp"
 
 namespace mapsim {
@@ -78,6 +78,10 @@ std::size_t with_last_frees(const Trace& trace, const std::vector<Purpose>& purp
   return end;
 }
 
+bool has_whole_step_from(std::size_t event, const Steps& steps) {
+  return std::ranges::any_of(steps.all, [&](const Step& step) { return step.is_whole && step.begin >= event; });
+}
+
 std::optional<StepToRepeat> told_by_stacks(const Trace& trace, const Steps& steps, const std::vector<Turn>& turns,
                                            std::vector<Purpose> purposes) {
   const auto makes_state = [&](const Turn& turn) {
@@ -85,8 +89,11 @@ std::optional<StepToRepeat> told_by_stacks(const Trace& trace, const Steps& step
   };
   const auto last = std::find_if(turns.rbegin(), turns.rend(), makes_state);
   if (last == turns.rend()) return std::nullopt;
-  const auto is_later = [&](const Step& step) { return step.is_whole && step.begin >= last->end; };
-  if (std::ranges::any_of(steps.all, is_later)) return std::nullopt;
+  // An evaluation may follow, and is no step.
+  const std::size_t count = trace.events.size();
+  const bool trains_on = first_request_for(Purpose::gradients, trace, purposes, last->end) < count ||
+                         first_request_for(Purpose::gradients, trace, purposes) == count;
+  if (trains_on && has_whole_step_from(last->end, steps)) return std::nullopt;
 
   const std::optional<std::size_t> step =
       steps.source == StepSource::period ? std::nullopt : steps.holding(last->begin);
@@ -97,8 +104,7 @@ std::optional<StepToRepeat> told_by_stacks(const Trace& trace, const Steps& step
   const auto others = std::ranges::count_if(
       std::span{trace.events}.subspan(begin, last->begin - begin),
       [&](const Event& event) { return event.op == Op::alloc && !is_optimisers(purposes[event.subject]); });
-  const bool has_backward = first_request_for(Purpose::gradients, trace, purposes, last->end) < trace.events.size();
-  if (has_backward && requests(last->end, trace.events.size()) * 10 >= others * 7) return std::nullopt;
+  if (trains_on && requests(last->end, count) * 10 >= others * 7) return std::nullopt;
 
   const std::size_t end = with_last_frees(trace, purposes, last->end);
   const auto add_state = [&](Bytes sum, const Turn& turn) {
@@ -107,58 +113,28 @@ std::optional<StepToRepeat> told_by_stacks(const Trace& trace, const Steps& step
   return StepToRepeat{begin, end, std::move(purposes), std::accumulate(turns.begin(), turns.end(), 0_B, add_state)};
 }
 
-/// Without stacks, sizes tell. Parameters are made before the first free, and stay. A gradient has its parameter's
-/// size, and so has each block of state, which comes after it.
-std::optional<StepToRepeat> told_by_sizes(const Trace& trace, const std::vector<Purpose>& by_stacks) {
-  constexpr std::size_t fewest_blocks = 2;
-  const auto first_free = std::ranges::find(trace.events, Op::free, &Event::op);
-  const auto set_up = trace.live_at_start +
-                      static_cast<std::size_t>(std::count_if(trace.events.begin(), first_free,
-                                                             [](const Event& event) { return event.is_request(); }));
-  const std::vector<Life> at_end = lives_after(trace, trace.events.size());
-  StepToRepeat step{.end = trace.events.size(), .purposes = std::vector(trace.buffers.size(), Purpose::other)};
-  std::map<Bytes, std::size_t> without_gradient;  // How many parameters have each size.
-  Bytes parameters;
-  std::size_t count = 0;
-  for (std::size_t buffer = 0; buffer < set_up; ++buffer) {
-    if (at_end[buffer] == Life::none) continue;
-    step.purposes[buffer] = Purpose::parameters;
-    ++without_gradient[trace.buffers[buffer].size];
-    ++count;
-    parameters += trace.buffers[buffer].device_size();
-  }
-
-  const auto last_kept = std::find_if(trace.events.rbegin(), trace.events.rend(), [&](const Event& event) {
-    return event.op == Op::alloc && at_end[event.subject] != Life::none;
-  });
-  const std::vector<Life> lives = lives_after(trace, static_cast<std::size_t>(trace.events.rend() - last_kept));
-  std::map<Bytes, std::size_t> without_state = without_gradient;
-  std::size_t with_state = 0;
-  for (std::size_t buffer = set_up; buffer < trace.buffers.size(); ++buffer) {
-    const auto alike = without_gradient.find(trace.buffers[buffer].size);
-    if (lives[buffer] == Life::none || alike == without_gradient.end() || by_stacks[buffer] == Purpose::activations)
-      continue;
-    if (alike->second != 0) {
-      --alike->second;
-      step.purposes[buffer] = Purpose::gradients;
-    } else if (at_end[buffer] != Life::none) {
-      step.purposes[buffer] = Purpose::optimiser_state;
-      step.state += trace.buffers[buffer].device_size();
-      if (std::size_t& left = without_state[alike->first]; left != 0) {
-        --left;
-        ++with_state;
-      }
-    }
-  }
-  if (with_state < fewest_blocks || with_state * 4 < count * 3 || step.state * 2 < parameters) return std::nullopt;
-  step.begin = start_of_pass(trace, step.purposes, 0, step.end);
+std::optional<StepToRepeat> told_by_sizes(const Trace& trace, const Steps& steps,
+                                          const std::vector<Purpose>& by_stacks) {
+  std::optional<StepToRepeat> step = purposes_by_size(trace, by_stacks);
+  if (!step || has_whole_step_from(first_request_for(Purpose::optimiser_state, trace, step->purposes), steps))
+    return std::nullopt;
+  step->begin = start_of_pass(trace, step->purposes, 0, step->end);
   return step;
 }
 
-FirstStep repeated(const Trace& trace, const Symbols& symbols, const StepToRepeat& step) {
+FirstStep repeated(const Trace& trace, const Symbols& symbols, StepToRepeat step) {
   auto later = std::make_shared<const Run>(with_later_steps(trace, symbols, step));
   const Bytes peak = std::max(peak_live(later->trace), peak_live(trace));
-  return {step.state, std::move(later), peak};
+  std::ranges::replace(step.purposes, Purpose::gradients, Purpose::parameters);
+  const Bytes high = std::max(peak, peak_live(with_later_steps(trace, symbols, step).trace));
+  return {step.state, std::move(later), peak, high > peak + peak / 100 ? high : peak};
+}
+
+/// An optimiser without state, such as plain SGD, makes no request but may leave a mark.
+bool marks_an_optimiser(const Trace& trace, const Symbols& symbols, const Steps& steps) {
+  return steps.source == StepSource::marks || std::ranges::any_of(trace.annotations, [&](const Annotation& one) {
+           return symbols[one.name].starts_with("Optimizer.step#");
+         });
 }
 
 }  // namespace
@@ -172,15 +148,15 @@ std::optional<FirstStep> first_step_of(const Trace& trace, const Symbols& symbol
     const auto step = told_by_stacks(trace, steps, turns, std::move(purposes));
     return step ? std::optional{repeated(trace, symbols, *step)} : std::nullopt;
   }
-  if (std::ranges::count_if(steps.all, &Step::is_whole) >= 2) return std::nullopt;
-
   // Sizes may match by chance, so they count only where the later steps would need clearly more.
-  if (const auto step = told_by_sizes(trace, purposes)) {
+  if (const auto step = told_by_sizes(trace, steps, purposes)) {
     FirstStep first = repeated(trace, symbols, *step);
     if (first.later_peak > peak_live(trace) + peak_live(trace) / 20) return first;
   }
   const auto has = [&](Purpose purpose) { return first_request_for(purpose, trace, purposes) < trace.events.size(); };
-  if (has(Purpose::parameters) && has(Purpose::gradients) && trace.live_at_start == 0) return FirstStep{};
+  const bool is_one_pass = std::ranges::count_if(steps.all, &Step::is_whole) < 2 && has(Purpose::gradients);
+  const bool shows_start = trace.live_at_start == 0 && has(Purpose::parameters);
+  if (is_one_pass && shows_start && !marks_an_optimiser(trace, symbols, steps)) return FirstStep{};
   return std::nullopt;
 }
 

@@ -16,6 +16,8 @@ struct FirstStep {
   /// the optimiser's step.
   std::shared_ptr<const Run> later;
   Bytes later_peak;  ///< The most that is live in those.
+  /// The same if the job keeps its gradients through the next pass. It is higher only if the trace leaves that open.
+  Bytes peak_with_gradients;
 };
 
 /// Nothing if another step follows, if the state is older than the trace, or if a request was refused.

@@ -28,7 +28,9 @@ class Repeater {
     const auto first = std::ranges::find(events, Op::alloc, &Event::op);
     for (int i = 0; first != events.end() && i < later_steps; ++i) {
       for (const Event& event : events) {
-        if (event.op == Op::alloc && step_.purposes[event.subject] == Purpose::gradients) free(event.subject);
+        if (event.op != Op::alloc) continue;
+        const Purpose purpose = step_.purposes[event.subject];
+        if (purpose == Purpose::gradients || purpose == Purpose::temporaries) free(event.subject);
       }
       for (const Event& event : events) {
         if (event.op != Op::alloc || !is_for_good(event.subject)) copy(event, first->subject);

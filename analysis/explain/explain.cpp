@@ -203,7 +203,8 @@ Explanation explain(const Run& run, const Symbols& symbols, const Evidence& evid
   add_holders(found, trace, scene, sites);
   add_unused(found, run, symbols, scene, sites);
   failed ? judge_failure(found, trace, scene, sites) : judge_moment(found);
-  found.growth = growth_of(trace, steps, scene, sites);
+  // What repeats inside a first step is its micro-batches, whose memory says nothing of the steps'.
+  found.growth = growth_of(trace, evidence.first_step && steps.all.size() > 2 ? Steps{} : steps, scene, sites);
   found.stacks = std::move(sites).stacks();
   const auto oom =
       found.refused ? std::optional{OutOfMemory{found.event.value_or(0), found.refused->size}} : std::nullopt;

@@ -102,22 +102,18 @@ StepsCompared compare_steps(const Trace& trace, std::vector<StepMemory> steps, s
   return found;
 }
 
-/// Where blocks grow at each step, the last is the largest as a matter of course.
+/// Where blocks grow, the last step that copies them is the largest as a matter of course.
 bool only_follows_growth(const LargeStep& large, const Growth& growth) {
-  if (!growth.growing || large.step == 0) return false;
-  const std::vector<StepMemory>& steps = growth.steps;
-  const StepMemory& before = steps[large.step - 1];
-  return steps[large.step].peak_requested <=
-         before.peak_requested + (before.peak_requested - before.at_start) / 4 + growth.growing->per_step * 2;
+  return growth.growing && large.step != 0 && large.need - large.usual <= growth.growing->total * 2;
 }
 
-/// Whether the later steps end clearly higher than any of the earlier ones.
-bool climbs(std::span<const StepMemory> whole, Bytes peak) {
-  const auto highest = [](std::span<const StepMemory> steps) {
-    return std::ranges::max(steps, {}, &StepMemory::at_end).at_end;
+/// Whether the later steps start clearly higher than any of the earlier ones. There are at least three.
+bool climbs(std::span<const StepMemory> steps, Bytes peak) {
+  const auto highest = [](std::span<const StepMemory> some) {
+    return std::ranges::max(some, {}, &StepMemory::at_start).at_start;
   };
-  const std::size_t half = (whole.size() + 1) / 2;
-  return highest(whole.subspan(half)) > highest(whole.first(half)) + peak / 20;
+  const std::size_t half = steps.size() / 2 + 1;
+  return highest(steps.subspan(half)) > highest(steps.first(half)) + peak / 20;
 }
 
 }  // namespace
@@ -144,11 +140,11 @@ Growth growth_of(const Trace& trace, const Steps& steps, const Scene& scene, Sit
                                                       {cost(growth.growing), Trend::growing},
                                                       {excess, Trend::large_batch}}};
   const auto [most, trend] = std::ranges::max(costs, {}, [](const auto& one) { return one.first; });
-  const auto whole = std::span{growth.steps}.first(growth.steps.size() - (growth.steps.back().events.is_whole ? 0 : 1));
+  const std::size_t whole = growth.steps.size() - (growth.steps.back().events.is_whole ? 0 : 1);
   if (most != 0_B) {
     growth.trend = trend;
-  } else if (whole.size() >= 3) {
-    growth.doubt = climbs(whole, peak) ? Doubt::climbs : comparison.doubt;
+  } else if (whole >= 3) {
+    growth.doubt = climbs(growth.steps, peak) ? Doubt::climbs : comparison.doubt;
     if (growth.doubt == Doubt::none) growth.trend = Trend::steady;
   }
   return growth;

@@ -61,7 +61,8 @@ class GrowthVerdict {
 
   [[nodiscard]] std::string growing(const Pile& pile) const {
     return fmt::format(
-        "Memory is growing: at each step, blocks are replaced by larger ones, as with a KV cache or a longer sequence. "
+        "Memory is growing: step after step, blocks are replaced by larger ones, as with a KV cache or a longer "
+        "sequence. "
         "That adds {} a step, "
         "{}, "
         "and {} so far.",
@@ -82,10 +83,11 @@ class GrowthVerdict {
                            steps - 1);
       case Doubt::may_be_layers:
         return "The requests repeat, and each repeat keeps some of what it took. The layers of one pass do that, and "
-               "so would steps that leak. Record Python stacks or mark the steps to tell which.";
+               "so would steps that leak. Mark the steps to tell which.";
       case Doubt::climbs:
-        return fmt::format("Over {}, live data climbs, but too unevenly to tell a leak. Record more steps.",
-                           counted(steps, "step"));
+        return fmt::format(
+            "Over {}, live data climbs, but they are too few or too uneven to tell why. Record more steps.",
+            counted(steps, "step"));
     }
     return "";
   }

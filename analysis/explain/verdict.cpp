@@ -148,6 +148,9 @@ class Verdict {
     if (const auto& first = found_.evidence.first_step;
         first && found_.capacity && first->later_peak > *found_.capacity)
       return "The first step did not run out, but the next one probably will.";
+    if (const auto& first = found_.evidence.first_step;
+        first && found_.capacity && first->peak_with_gradients > *found_.capacity)
+      return "The first step did not run out, but the next one may.";
     const char* subject = found_.evidence.first_step ? "The first step" : "It";
     const char* rest = found_.flushes >= many_flushes        ? "but only by flushing its cache again and again"
                        : found_.blame == Blame::held_back    ? "but much memory waited for other streams"

@@ -105,11 +105,14 @@ double slowdown_against(const Json& row, const Json& base) {
   return ratio - 1;
 }
 
-/// Throws InputError if the trace's times cannot be compared even by their bounds.
+/// Throws InputError if the trace's times cannot be compared. Bounds can tell machines apart, but not policies.
 void require_times(const Standings& standings, std::span<const std::size_t> group) {
   const auto lacks_time = [&](std::size_t i) { return fits(standings.rows[i]) && !is_timed(standings.rows[i]); };
   const Timing timing = std::ranges::any_of(group, lacks_time) ? Timing::absent : timing_of(standings.rows, group);
-  if (timing == Timing::absent || timing == Timing::unanchored) {
+  const auto machine_of = [&](std::size_t i) { return standings.rows[i]["setup"]["machine"].text(); };
+  const bool has_machines =
+      std::ranges::any_of(group, [&](std::size_t i) { return machine_of(i) != machine_of(group.front()); });
+  if (timing != Timing::comparable && !(timing == Timing::overlapping && has_machines)) {
     fail("--max-slowdown cannot judge {}. {}", printable(standings.rows[group.front()]["trace"].text()),
          why_not_compared(timing));
   }

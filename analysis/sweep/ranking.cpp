@@ -93,7 +93,7 @@ std::vector<Json> with_ranks(std::vector<Json> rows, const TraceGroups& traces) 
     std::vector<Entrant> entrants;
     const bool is_comparable = timing_of(rows, group) == Timing::comparable;
     for (const std::size_t i : group) {
-      if (is_comparable && fits(rows[i])) {
+      if (is_comparable && fits(rows[i]) && !is_unavailable(rows[i])) {
         const double cost = is_timed(rows[i]) ? rows[i]["cost"].number() : 0;
         entrants.push_back({i, rows[i]["peak_reserved"].number(), time_of(rows[i]), cost});
       } else {

@@ -42,6 +42,12 @@ bool any_overlap(std::vector<Bounds> all) {
 
 bool fits(const Json& row) { return row["error"].is_null() && row["oom"].is_null(); }
 
+bool is_unavailable(const Json& row) {
+  const Json& support = row["evidence"]["expandable_segments"];
+  return !support.is_null() && support.text() != "available" &&
+         row["parameters"]["allocator"]["expandable_segments"].is_true();
+}
+
 bool is_timed(const Json& row) { return row["kernel_seconds"].number() > 0; }
 
 bool is_open(const Json& row) {
@@ -98,6 +104,11 @@ std::vector<std::string> limits_of(std::span<const Json> rows, std::span<const s
                                         {miss["predicted_peak_reserved"].whole()},
                                         miss["worst_reserved_error"].number()}) +
                      " So these figures are only a guide.");
+  }
+  if (std::ranges::any_of(group, [&](std::size_t i) { return is_unavailable(rows[i]); })) {
+    limits.emplace_back(
+        "This job's PyTorch lacks expandable segments. The cases with them hold only for another build, and get no "
+        "place.");
   }
   if (evidence["first_step_only"].is_true()) {
     const Json& later = evidence["later_peak_live"];

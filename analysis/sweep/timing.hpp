@@ -20,6 +20,8 @@ enum class Timing : std::uint8_t {
 
 /// It neither failed nor ran out of memory.
 bool fits(const Json& row);
+/// Whether it has expandable segments, which the PyTorch of its trace lacks.
+bool is_unavailable(const Json& row);
 /// Whether it ran kernels on a machine.
 bool is_timed(const Json& row);
 /// Whether its bounds are more than a hundredth apart.

@@ -32,7 +32,8 @@ std::uint64_t with_caller(std::uint64_t callers, FrameId frame, const Symbols& s
 }
 
 bool is_backward(std::string_view function) {
-  return function == "backward" || function.starts_with("torch::autograd::Engine::") ||
+  // A checkpoint's recomputation runs inside backward, from a hook.
+  return function == "backward" || function == "unpack_hook" || function.starts_with("torch::autograd::Engine::") ||
          function.starts_with("autograd::engine::");
 }
 
@@ -91,20 +92,26 @@ bool any_frame(std::span<const StackId> stacks, const Symbols& symbols, const Te
   });
 }
 
+/// By buffer: the event of its free, or the trace's end.
+std::vector<std::size_t> ends_of_buffers(const Trace& trace) {
+  std::vector<std::size_t> ends(trace.buffers.size(), trace.events.size());
+  for (std::size_t i = 0; i < trace.events.size(); ++i) {
+    if (trace.events[i].op == Op::free) ends[trace.events[i].subject] = i;
+  }
+  return ends;
+}
+
 /// How many of `steps` give back most of what they take: at once, or in the next one, as when a cache is copied to a
 /// larger one.
-std::size_t count_cycles(std::span<const Step> steps, std::span<const StepCurve> curves, const Trace& trace) {
-  std::vector<std::size_t> freed_at(trace.buffers.size(), trace.events.size());
-  for (std::size_t i = 0; i < trace.events.size(); ++i) {
-    if (trace.events[i].op == Op::free) freed_at[trace.events[i].subject] = i;
-  }
+std::size_t count_cycles(std::span<const Step> steps, std::span<const StepCurve> curves, const Trace& trace,
+                         std::span<const std::size_t> ends) {
   const auto is_handed_on = [&](std::size_t index) {
     if (index + 1 == steps.size() || curves[index].at_end < curves[index].at_start) return false;
     StepCurve lasting = curves[index];
     lasting.at_end = lasting.at_start;
     for (std::size_t i = steps[index].begin; i < steps[index].end; ++i) {
       const Event& event = trace.events[i];
-      if (event.op == Op::alloc && freed_at[event.subject] >= steps[index + 1].end)
+      if (event.op == Op::alloc && ends[event.subject] >= steps[index + 1].end)
         lasting.at_end += static_cast<double>(trace.buffers[event.subject].device_size().count);
     }
     return is_a_cycle(lasting);
@@ -114,14 +121,26 @@ std::size_t count_cycles(std::span<const Step> steps, std::span<const StepCurve>
   return cycles;
 }
 
-/// Whether the repeats are whole passes: each is mostly a loop of layers itself, and the program does nothing after
-/// them. The experts of a layer are a loop too, so a pass that fails in mid-model does not count.
-bool are_passes(const Steps& repeats, const Step& one, const Trace& trace, const Symbols& symbols) {
-  const std::vector<Asked> all = requests_of(trace);
-  if (!repeats.all.back().is_whole || all.back().event >= repeats.all.back().end) return false;
-  const auto first = std::ranges::lower_bound(all, one.begin, {}, &Asked::event);
-  const auto last = std::ranges::lower_bound(all, one.end, {}, &Asked::event);
-  const std::vector<Loop> loops = loops_of(trace, {first, last}, std::vector<std::uint64_t>(symbols.stack_count()));
+/// Whether `step` has more temporaries at once than a layer does, as when backward frees the activations of a model.
+bool unwinds(const Step& step, const Trace& trace, std::span<const std::size_t> ends) {
+  constexpr std::size_t most_of_a_layer = 32;
+  std::set<std::uint32_t> temporaries;
+  for (std::size_t i = step.begin; i < step.end && temporaries.size() <= most_of_a_layer; ++i) {
+    const Event& event = trace.events[i];
+    if (event.op == Op::alloc && ends[event.subject] < step.end) temporaries.insert(event.subject);
+    if (event.op == Op::free) temporaries.erase(event.subject);
+  }
+  return temporaries.size() > most_of_a_layer;
+}
+
+std::span<const Asked> requests_in(std::span<const Asked> all, std::uint32_t begin, std::uint32_t end) {
+  return {std::ranges::lower_bound(all, begin, {}, &Asked::event),
+          std::ranges::lower_bound(all, end, {}, &Asked::event)};
+}
+
+/// Whether `one` is mostly a loop itself, as a whole pass is one of layers.
+bool holds_layers(std::span<const Asked> one, const Trace& trace, const Symbols& symbols) {
+  const std::vector<Loop> loops = loops_of(trace, one, std::vector<std::uint64_t>(symbols.stack_count()));
   return std::ranges::any_of(loops, [](const Loop& loop) { return loop.starts.size() > 3 && loop.cover >= 0.75; });
 }
 
@@ -151,22 +170,34 @@ Steps unless_layers(Steps repeats, const Trace& trace, const Symbols& symbols) {
   if (judged.empty()) return repeats;
   if (!judged.back().is_whole) judged = judged.first(judged.size() - 1);
   if (judged.size() > 1) judged = judged.subspan(1);  // The first step may keep the optimiser's state.
-  // What the model does after its loop may end the last repeat, so the stacks are those of the first.
-  const auto events = std::span{trace.events}.subspan(judged.front().begin, judged.front().end - judged.front().begin);
-  const std::vector<StackId> stacks = stacks_among(events, trace, symbols);
+  // What the model does after its loop may end the last repeat, so the first is the one to look into.
+  const Step one = judged.front();
+  const std::vector<StackId> stacks =
+      stacks_among(std::span{trace.events}.subspan(one.begin, one.end - one.begin), trace, symbols);
   if (loops_inside_forward(stacks, trace, symbols)) return {};
-  if (any_frame(stacks, symbols, [&](const Frame& frame) { return is_backward(symbols[frame.function]); }))
-    return repeats;
+  const auto has_function = [&](bool (*test)(std::string_view)) {
+    return any_frame(stacks, symbols, [&](const Frame& frame) { return test(symbols[frame.function]); });
+  };
+  const std::vector<std::size_t> ends = ends_of_buffers(trace);
+  if (has_function(is_backward) || unwinds(one, trace, ends)) return repeats;
+
+  // A model's head follows its layers, while a job mostly ends with its last step.
+  const std::vector<Asked> all = requests_of(trace);
+  const std::span<const Asked> usual = requests_in(all, one.begin, one.end);
+  const bool is_followed = requests_in(all, repeats.all.back().begin, ~std::uint32_t{0}).size() > usual.size() + 1;
+  // The experts of a layer are a loop too, so a pass that fails in mid-model must not count as whole ones.
+  if (!is_followed && repeats.all.back().is_whole && holds_layers(usual, trace, symbols)) return repeats;
+
+  // A profile's stacks may be operators alone, which do not tell where in the program they ran.
+  const bool shows_code = any_frame(stacks, symbols, [](const Frame& frame) { return frame.file != TextId::empty; });
+  const bool may_be_a_model = !shows_code || has_function([](std::string_view name) { return name == "forward"; });
+  repeats.likeness = is_followed && may_be_a_model ? LayerLikeness::likely : LayerLikeness::possible;
 
   // A step gives back most of what it took. Repeats that do not are layers, or steps with a large leak.
   const std::vector<StepCurve> curves = curves_of(trace, judged);
-  if (count_cycles(judged, curves, trace) * 2 >= curves.size()) return repeats;
-  // A profile's stacks may be operators alone, which do not tell where in the program they ran.
-  const bool shows_code = any_frame(stacks, symbols, [](const Frame& frame) { return frame.file != TextId::empty; });
+  if (count_cycles(judged, curves, trace, ends) * 2 >= curves.size()) return repeats;
   const bool rises = curves.size() > 1 && curves.back().at_start > curves.front().at_start;
-  if (!(rises && is_one_pile(curves, trace)) &&
-      (shows_code || (rises && are_passes(repeats, judged.front(), trace, symbols))))
-    return repeats;
+  if (shows_code && !(rises && is_one_pile(curves, trace))) return repeats;
   return {.piles_up = rises};
 }
 

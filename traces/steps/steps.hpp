@@ -27,6 +27,13 @@ enum class StepSource : std::uint8_t {
   period,
 };
 
+/// Whether the repeats of a period could be the layers of one pass.
+enum class LayerLikeness : std::uint8_t {
+  none,  ///< They are marked, or each is a whole pass.
+  possible,
+  likely,  ///< Other work follows them, as a model's head follows its layers.
+};
+
 /// In order and without gaps. Events before the first and after the last belong to no step. The first step often
 /// differs from the rest, since it makes the optimiser's state and the libraries' workspaces.
 struct Steps {
@@ -35,6 +42,7 @@ struct Steps {
   /// Without steps: requests repeat while live data piles up, and no stack tells why. Layers do that, and so would
   /// steps with a large leak.
   bool piles_up = false;
+  LayerLikeness likeness{};
 
   /// The index of the step that holds `event`.
   [[nodiscard]] std::optional<std::size_t> holding(std::uint64_t event) const;
