@@ -183,7 +183,7 @@ Exit explain_trace(const Arguments& arguments) {
   }
   if (found.is_simulated) print_notes({"this run is simulated, with " + found.allocator}, false);
   print_notes(found.notes, false);
-  fmt::print("next: {}\n", next_command(arguments));
+  if (found.evidence.memory != MemorySource::elsewhere) fmt::print("next: {}\n", next_command(arguments));
   return Exit::done;
 }
 

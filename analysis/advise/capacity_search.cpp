@@ -59,7 +59,8 @@ Demand demand_of(std::span<const JobRank> ranks, const DriverCosts& costs) {
       rank.evidence->require_memory();
       if (rank.evidence->memory != MemorySource::elsewhere) return;
       fail(
-          "its buffers are all managed, pinned or the host's, so no allocator has a say; to see where they lie, use "
+          "its buffers are all managed, pinned or the host's, so no GPU allocator has a say; to see where they lie, "
+          "use "
           "replay with --machine");
     });
   }

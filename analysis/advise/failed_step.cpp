@@ -17,7 +17,7 @@ std::optional<std::size_t> last_refusal(const Trace& trace) {
 bool is_partial(std::span<const JobRank> ranks) {
   return std::ranges::any_of(ranks, [](const JobRank& rank) {
     const auto was_refused = [](const Run& run) { return last_refusal(run.trace).has_value(); };
-    return !rank.evidence->has_history || rank.evidence->first_step ||
+    return !rank.evidence->has_history || rank.evidence->first_step || rank.evidence->hides_failures ||
            std::ranges::any_of(rank.file->runs, was_refused);
   });
 }

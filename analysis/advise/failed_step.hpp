@@ -10,8 +10,8 @@ namespace mapsim {
 /// The event of the last request that the recorded program was refused.
 std::optional<std::size_t> last_refusal(const Trace& trace);
 
-/// Whether a rank has no history or a first step only, or any device was refused a request. When one fails, the others
-/// stop short too.
+/// Whether a rank has no history or a first step only, or any device was or may have been refused a request. When one
+/// fails, the others stop short too.
 bool is_partial(std::span<const JobRank> ranks);
 
 /// Whether the program gave up at `refusal`: it made fewer requests after it than a hundredth of those before, or 8.

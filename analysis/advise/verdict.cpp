@@ -121,7 +121,7 @@ class Wording {
   [[nodiscard]] std::string guide() const {
     if (const Evidence* missed = advice_.evidence_with([](const Evidence& one) { return one.miss.has_value(); })) {
       return describe(present(missed->miss)) +
-             " The job's allocator is not the one that mapsim models, or has settings that the file lacks. So the "
+             " The job may run a changed allocator, or the file may lack a setting or the state at its start. So the "
              "figures below are only a guide, and no fit is promised.";
     }
     if (!advice_.is_a_guide()) return "";
@@ -219,11 +219,14 @@ class Wording {
              "promised.";
     }
     const auto any = [&](bool RankAdvice::*flag) { return std::ranges::any_of(advice_.ranks, flag); };
-    const char* cause = any(&RankAdvice::ends_at_failure) ? "The trace ends at its failure, so it is not the whole job"
-                        : any(&RankAdvice::was_refused)
-                            ? "The program was refused a request, and the trace lacks what it would have done with it"
-                        : !advice_.has_history ? "The file has no history, only the blocks of one moment"
-                                               : "The trace is not the whole job";
+    const char* cause =
+        any(&RankAdvice::ends_at_failure) ? "The trace ends at its failure, so it is not the whole job"
+        : any(&RankAdvice::was_refused)
+            ? "The program was refused a request, and the trace lacks what it would have done with it"
+        : !advice_.has_history ? "The file has no history, only the blocks of one moment"
+        : advice_.evidence_with([](const Evidence& one) { return one.hides_failures; }) != nullptr
+            ? "With throw_on_cudamalloc_oom, a request that fails leaves no entry, so the trace may lack one"
+            : "The trace is not the whole job";
     return fmt::format("{}. Each capacity here is only a lower bound, and no fit is promised.", cause);
   }
 

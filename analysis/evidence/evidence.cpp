@@ -29,14 +29,15 @@ MemorySource memory_source_of(const Run& run, const Symbols& symbols) {
   const Trace& trace = run.trace;
   if (trace.buffers.empty()) return trace.kernels.empty() ? MemorySource::gpu : MemorySource::unrecorded;
   const auto is_elsewhere = [](const Buffer& buffer) { return buffer.kind != BufferKind::device; };
-  if (std::ranges::all_of(trace.buffers, is_elsewhere)) return MemorySource::elsewhere;
+  const bool is_pinned = run.recording && run.recording->allocator == "torch-pinned";
+  if (is_pinned || std::ranges::all_of(trace.buffers, is_elsewhere)) return MemorySource::elsewhere;
   const auto is_operator = [](std::string_view file, std::string_view function) {
     return file.empty() && function.starts_with("aten::");
   };
   // A few tensors, such as the inputs, may be real among them.
   const auto scalars = std::ranges::count_if(trace.buffers, [](const Buffer& buffer) { return buffer.size <= 64_B; });
   const bool is_tiny =
-      peak_live(trace) <= most_of_fake_tensors || (scalars >= 100 && scalars * 20 >= std::ssize(trace.buffers) * 19);
+      peak_live(trace) <= most_of_fake_tensors || (scalars >= 20 && scalars * 20 >= std::ssize(trace.buffers) * 19);
   if (trace.launches == 0 && is_tiny && any_frame_of(symbols, is_operator)) return MemorySource::fake;
   return run.device == cpu_device ? MemorySource::cpu : MemorySource::gpu;
 }
@@ -56,17 +57,17 @@ std::optional<ModelMiss> miss_of(const Validation& found) {
                    found.tolerance == 0};
 }
 
-bool sets_expandable(const std::string& spec) {
-  return !spec.empty() && std::ranges::any_of(Spec::parse(spec).settings, [](const Spec::Setting& setting) {
-    return setting.key == "expandable_segments" && setting.value == "True";
+bool sets(const std::string& spec, std::string_view flag) {
+  return !spec.empty() && std::ranges::any_of(Spec::parse(spec).settings, [&](const Spec::Setting& setting) {
+    return setting.key == flag && setting.value == "True";
   });
 }
 
 Expandable expandable_of(const Run& run, const Symbols& symbols) {
   if (run.recording) {
     const Recording& recording = *run.recording;
-    if (sets_expandable(recording.allocator) || !recording.switches.empty()) return Expandable::available;
-    if (sets_expandable(recording.asked_settings)) return Expandable::ignored;
+    if (sets(recording.allocator, "expandable_segments") || !recording.switches.empty()) return Expandable::available;
+    if (sets(recording.asked_settings, "expandable_segments")) return Expandable::ignored;
   }
   const auto is_windows_path = [](std::string_view file, std::string_view) {
     const bool has_drive = file.size() > 2 && file[1] == ':' && (file[2] == '\\' || file[2] == '/');
@@ -106,7 +107,8 @@ Evidence evidence_of(const Run& run, const Symbols& symbols) {
   if (!run.recording) return found;
   found.flushes = run.recording->retries(trace);
   if (!run.recording->switches.empty()) found.last_switch = run.recording->switches.back();
-  if (why_not_validate(run)) return found;
+  found.hides_failures = sets(run.recording->allocator, "throw_on_cudamalloc_oom");
+  if (why_not_validate(run) || found.memory == MemorySource::elsewhere) return found;
   try {
     found.miss = miss_of(validate(run, symbols));
     found.is_checked = true;
@@ -127,6 +129,7 @@ Json json_of(const Evidence& evidence) {
   const std::optional<FirstStep>& first = evidence.first_step;
   return Json::object({{"memory", sources.at(index_of(evidence.memory))},
                        {"history", evidence.has_history},
+                       {"hides_failures", evidence.hides_failures},
                        {"whole_steps", std::ranges::count_if(evidence.steps.all, &Step::is_whole)},
                        {"first_step_only", first.has_value()},
                        {"later_peak_live", first && first->later ? Json(first->later_peak) : Json()},

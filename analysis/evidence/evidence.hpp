@@ -40,7 +40,8 @@ enum class Expandable : std::uint8_t {
 
 struct Evidence {
   MemorySource memory{};
-  bool has_history = true;  ///< False for a snapshot of one moment.
+  bool has_history = true;      ///< False for a snapshot of one moment.
+  bool hides_failures = false;  ///< The allocator was set to reject requests without a trace in the history.
   Steps steps;
   std::optional<FirstStep> first_step;  ///< If the trace holds the first step of training, and no other.
   bool has_kernels = false;

@@ -98,13 +98,11 @@ std::optional<StepToRepeat> told_by_stacks(const Trace& trace, const Steps& step
   const std::optional<std::size_t> step =
       steps.source == StepSource::period ? std::nullopt : steps.holding(last->begin);
   const std::size_t begin = start_of_pass(trace, purposes, step ? steps.all[*step].begin : 0, last->begin);
-  const auto requests = [&](std::size_t from, std::size_t to) {
-    return std::ranges::count_if(std::span{trace.events}.subspan(from, to - from), &Event::is_request);
-  };
   const auto others = std::ranges::count_if(
       std::span{trace.events}.subspan(begin, last->begin - begin),
       [&](const Event& event) { return event.op == Op::alloc && !is_optimisers(purposes[event.subject]); });
-  if (trains_on && requests(last->end, count) * 10 >= others * 7) return std::nullopt;
+  if (trains_on && requests_between(trace, last->end, count) * 10 >= static_cast<std::size_t>(others) * 7)
+    return std::nullopt;
 
   const std::size_t end = with_last_frees(trace, purposes, last->end);
   const auto add_state = [&](Bytes sum, const Turn& turn) {
@@ -116,8 +114,14 @@ std::optional<StepToRepeat> told_by_stacks(const Trace& trace, const Steps& step
 std::optional<StepToRepeat> told_by_sizes(const Trace& trace, const Steps& steps,
                                           const std::vector<Purpose>& by_stacks) {
   std::optional<StepToRepeat> step = purposes_by_size(trace, by_stacks);
-  if (!step || has_whole_step_from(first_request_for(Purpose::optimiser_state, trace, step->purposes), steps))
-    return std::nullopt;
+  if (!step) return std::nullopt;
+  const std::size_t made = first_request_for(Purpose::optimiser_state, trace, step->purposes);
+  if (has_whole_step_from(made, steps)) return std::nullopt;
+  // What a step makes with just as many requests as the one before it is no new state, but that step's own gradients.
+  if (const std::size_t index = steps.holding(made).value_or(0); index != 0) {
+    const auto requests = [&](const Step& one) { return requests_between(trace, one.begin, one.end); };
+    if (requests(steps.all[index]) == requests(steps.all[index - 1])) return std::nullopt;
+  }
   step->begin = start_of_pass(trace, step->purposes, 0, step->end);
   return step;
 }

@@ -47,7 +47,14 @@ class SizeMatcher {
     for (const std::size_t buffer : alike_) {
       if (step_.purposes[buffer] == Purpose::optimiser_state) step_.state += trace_.buffers[buffer].device_size();
     }
-    return step_.state * 2 < parameter_bytes_ ? std::nullopt : std::optional{std::move(step_)};
+    // After a step of training, little else is live.
+    Bytes unexplained;
+    for (std::size_t buffer = set_up_; buffer < kept_.size(); ++buffer) {
+      if (is_kept(buffer) && step_.purposes[buffer] == Purpose::other)
+        unexplained += trace_.buffers[buffer].device_size();
+    }
+    if (step_.state * 2 < parameter_bytes_ || unexplained > parameter_bytes_ + step_.state) return std::nullopt;
+    return std::move(step_);
   }
 
  private:

@@ -39,8 +39,8 @@ std::optional<LargeStep> find_large_step(const std::vector<StepMemory>& steps, b
   LargeStep large{static_cast<std::size_t>(most - needs.begin()), *most, {}};
   needs.erase(most);
   if (large.step + 1 != steps.size() && !steps.back().events.is_whole) needs.pop_back();
-  if (large.step != 0 && needs.size() > 1) needs.erase(needs.begin());
-  if (large.step != 0 && steps.size() == 2) needs = {steps[0].peak_requested - steps[0].at_start};
+  if (large.step != 0) needs.erase(needs.begin());
+  if (large.step != 0 && needs.empty()) needs = {steps[0].peak_requested - steps[0].at_start};
   if (needs.empty()) return std::nullopt;
   std::ranges::sort(needs);
   large.usual = needs[needs.size() / 2];
@@ -143,9 +143,9 @@ Growth growth_of(const Trace& trace, const Steps& steps, const Scene& scene, Sit
   const std::size_t whole = growth.steps.size() - (growth.steps.back().events.is_whole ? 0 : 1);
   if (most != 0_B) {
     growth.trend = trend;
-  } else if (whole >= 3) {
+  } else if (growth.steps.size() >= 3) {
     growth.doubt = climbs(growth.steps, peak) ? Doubt::climbs : comparison.doubt;
-    if (growth.doubt == Doubt::none) growth.trend = Trend::steady;
+    if (growth.doubt == Doubt::none && whole >= 3) growth.trend = Trend::steady;
   }
   return growth;
 }

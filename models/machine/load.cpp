@@ -330,6 +330,17 @@ bool has_word(const std::string& text, const std::string& word) {
   return at != std::string::npos && is_edge(at - 1) && is_edge(at + word.size());
 }
 
+void note_barred_memories(Machine& machine) {
+  for (const NodeId gpu : machine.gpus()) {
+    const std::vector<std::uint32_t> barred = barred_memories(machine, gpu);
+    if (barred.empty()) continue;
+    machine.notes.push_back(fmt::format(
+        "{} cannot use {}, which lies behind another GPU; if that GPU relays traffic, give it forwards = true",
+        machine.processors[gpu].name, machine.memories[barred.front()].name));
+    return;
+  }
+}
+
 Machine machine_of(Sheet sheet) {
   Machine machine = Builder{sheet}.run();
   machine.name = std::move(sheet.name);
@@ -349,6 +360,7 @@ Machine load_machine(const std::string& name, std::span<const std::string> chang
   std::vector<std::string> notes = apply_changes(sheet, changes);
   Machine machine = machine_of(std::move(sheet));
   machine.notes = std::move(notes);
+  note_barred_memories(machine);
   machine.unchanged = std::move(unchanged);
   return machine;
 }

@@ -109,7 +109,7 @@ struct Machine {
   std::vector<std::string> files;  ///< That it was read from.
   /// As its files give it, if keys were changed after that.
   std::shared_ptr<const Machine> unchanged;
-  std::vector<std::string> notes;  ///< About changes that may not do what was meant.
+  std::vector<std::string> notes;  ///< About changes and routes that may not do what was meant.
 
   [[nodiscard]] NodeId node_of_memory(std::size_t memory) const {
     return static_cast<NodeId>(processors.size() + memory);

@@ -37,6 +37,11 @@ NodeId start_of(const Machine& machine, Lane lane) {
   return lane % 2 == 0 ? link.first : link.second;
 }
 
+bool is_barred(const Machine& machine, NodeId processor, const Memory& memory, const Path& path) {
+  const NodeId beside = start_of(machine, path.lanes.back());
+  return !memory.owner && path.barriers > (beside != processor && is_barrier(machine, beside) ? 1U : 0U);
+}
+
 Topology topology_of(const Machine& machine, NodeId source) {
   Topology graph{machine.node_count()};
   for (Lane lane = 0; lane < 2 * machine.links.size(); ++lane) {
@@ -93,9 +98,7 @@ std::vector<Reach> memories_of(const Machine& machine, NodeId processor) {
     const Memory& memory = machine.memories[index];
     const std::optional<Path>& path = paths[machine.node_of_memory(index)];
     if (!path || memory.owner.value_or(processor) != processor) continue;
-    const NodeId beside = start_of(machine, path->lanes.back());
-    const std::uint32_t allowed = beside != processor && is_barrier(machine, beside) ? 1 : 0;
-    if (path->barriers > allowed && !memory.owner) continue;
+    if (is_barred(machine, processor, memory, *path)) continue;
     Reach reach{index, path->latency + memory.latency, std::min(memory.bandwidth * memory.ratio, memory.throughput)};
     for (const Lane lane : path->lanes)
       reach.bandwidth = std::min(reach.bandwidth, bandwidth_of(machine, opposite(lane)));
@@ -105,6 +108,16 @@ std::vector<Reach> memories_of(const Machine& machine, NodeId processor) {
     return std::tuple{picoseconds(reach.latency), -reach.bandwidth, reach.memory};
   });
   return reached;
+}
+
+std::vector<std::uint32_t> barred_memories(const Machine& machine, NodeId processor) {
+  const auto paths = paths_from(machine, processor);
+  std::vector<std::uint32_t> barred;
+  for (std::uint32_t index = 0; index < machine.memories.size(); ++index) {
+    const std::optional<Path>& path = paths[machine.node_of_memory(index)];
+    if (path && is_barred(machine, processor, machine.memories[index], *path)) barred.push_back(index);
+  }
+  return barred;
 }
 
 std::size_t host_among(const Machine& machine, const std::vector<Reach>& reached) {

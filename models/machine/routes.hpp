@@ -36,7 +36,10 @@ struct Reach {
 /// GPU that does not forward, it reaches only what is linked to that GPU itself, and what it owns.
 std::vector<Reach> memories_of(const Machine& machine, NodeId processor);
 
-/// Which of them holds pinned and host buffers: the nearest that is the host's, else the farthest.
+/// The memories that `processor` would reach if every GPU forwarded, and does not.
+std::vector<std::uint32_t> barred_memories(const Machine& machine, NodeId processor);
+
+/// Which of the `reached` memories holds pinned and host buffers: the nearest that is the host's, else the farthest.
 std::size_t host_among(const Machine& machine, const std::vector<Reach>& reached);
 
 /// What each memory can hold: after compression, and less the contexts of the GPUs whose nearest it is.

@@ -144,6 +144,27 @@ bool holds_layers(std::span<const Asked> one, const Trace& trace, const Symbols&
   return std::ranges::any_of(loops, [](const Loop& loop) { return loop.starts.size() > 3 && loop.cover >= 0.75; });
 }
 
+/// Whether other work follows the last whole repeat, as a model's head does its layers: more requests than a repeat
+/// makes, or one of a size that the repeats, which are all alike, never ask for.
+bool has_head(std::span<const Step> repeats, std::span<const Asked> all, const Trace& trace) {
+  if (repeats.size() < 3) return false;
+  const auto sizes_in = [&](std::span<const Asked> requests) {
+    std::set<Bytes> sizes;
+    for (const Asked& request : requests) {
+      if (trace.events[request.event].op == Op::alloc) sizes.insert(trace.buffers[request.buffer].size);
+    }
+    return sizes;
+  };
+  const Step& earlier = repeats[repeats.size() - 3];
+  const Step& before = repeats[repeats.size() - 2];
+  const std::span<const Asked> usual = requests_in(all, before.begin, before.end);
+  const std::span<const Asked> rest = requests_in(all, repeats.back().begin, ~std::uint32_t{0});
+  if (rest.size() > usual.size() + 1) return true;
+  const std::set<Bytes> sizes = sizes_in(usual);
+  return rest.size() != usual.size() && sizes == sizes_in(requests_in(all, earlier.begin, earlier.end)) &&
+         !std::ranges::includes(sizes, sizes_in(rest));
+}
+
 /// Whether live data only rises over the repeats, and most of the rise is gone when the trace ends.
 bool is_one_pile(std::span<const StepCurve> curves, const Trace& trace) {
   if (std::ranges::any_of(curves, [](const StepCurve& curve) { return curve.at_end < curve.at_start; })) return false;
@@ -181,15 +202,16 @@ Steps unless_layers(Steps repeats, const Trace& trace, const Symbols& symbols) {
   const std::vector<std::size_t> ends = ends_of_buffers(trace);
   if (has_function(is_backward) || unwinds(one, trace, ends)) return repeats;
 
-  // A model's head follows its layers, while a job mostly ends with its last step.
   const std::vector<Asked> all = requests_of(trace);
-  const std::span<const Asked> usual = requests_in(all, one.begin, one.end);
-  const bool is_followed = requests_in(all, repeats.all.back().begin, ~std::uint32_t{0}).size() > usual.size() + 1;
-  // The experts of a layer are a loop too, so a pass that fails in mid-model must not count as whole ones.
-  if (!is_followed && repeats.all.back().is_whole && holds_layers(usual, trace, symbols)) return repeats;
-
+  const bool is_followed = has_head(repeats.all, all, trace);
   // A profile's stacks may be operators alone, which do not tell where in the program they ran.
   const bool shows_code = any_frame(stacks, symbols, [](const Frame& frame) { return frame.file != TextId::empty; });
+  // The experts of a layer are a loop too. So unless stacks would have told, a pass that stops in mid-model must not
+  // count as whole ones.
+  if ((shows_code || (!is_followed && repeats.all.back().is_whole)) &&
+      holds_layers(requests_in(all, one.begin, one.end), trace, symbols))
+    return repeats;
+
   const bool may_be_a_model = !shows_code || has_function([](std::string_view name) { return name == "forward"; });
   repeats.likeness = is_followed && may_be_a_model ? LayerLikeness::likely : LayerLikeness::possible;
 

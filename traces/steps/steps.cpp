@@ -10,11 +10,6 @@
 namespace mapsim {
 namespace {
 
-std::size_t requests_between(const Trace& trace, std::size_t begin, std::size_t end) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(std::span{trace.events}.subspan(begin, end - begin), &Event::is_request));
-}
-
 Bounds marked_bounds(const Trace& trace) {
   Bounds bounds;
   for (std::uint32_t i = 0; i < trace.events.size(); ++i) {
@@ -86,6 +81,11 @@ std::optional<std::size_t> Steps::holding(std::uint64_t event) const {
   const auto step = std::ranges::upper_bound(all, event, {}, &Step::end);
   if (step == all.end() || event < step->begin) return std::nullopt;
   return static_cast<std::size_t>(step - all.begin());
+}
+
+std::size_t requests_between(const Trace& trace, std::size_t begin, std::size_t end) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(std::span{trace.events}.subspan(begin, end - begin), &Event::is_request));
 }
 
 Steps find_steps(const Trace& trace, const Symbols& symbols) {

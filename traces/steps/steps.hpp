@@ -48,6 +48,9 @@ struct Steps {
   [[nodiscard]] std::optional<std::size_t> holding(std::uint64_t event) const;
 };
 
+/// Among the events from `begin` up to `end`.
+std::size_t requests_between(const Trace& trace, std::size_t begin, std::size_t end);
+
 /// A period needs one whole step and the start of a second. Takes time in proportion to the events.
 Steps find_steps(const Trace& trace, const Symbols& symbols);
 

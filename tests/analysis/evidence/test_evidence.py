@@ -39,6 +39,9 @@ class MemoryTest(AdviceTest):
         self.assertEqual((advice["outcome"], advice["card"], advice["evidence"]["memory"]), ("may_fit", None, "cpu"))
         self.assertRegex(advice["verdict"], "^These are a CPU's tensors")
 
+    def test_pinned_memory_needs_no_card(self) -> None:
+        self.refused(["advise", FAULTS / "pinned-host-history.pickle", "--device", "cpu"], "pinned")
+
     def test_no_allocator_serves_managed_buffers(self) -> None:
         self.refused(["advise", self.write("a.csv", "op,id,size,kind\nalloc,a,90g,managed\n")], "managed", "--machine")
 
@@ -87,6 +90,23 @@ class SettingsTest(AdviceTest):
             self.assertEqual((advice["torch_conf"], advice["outcome"]), ("max_split_size_mb:21", "setting_may_help"))
             self.assertIn("were set, but did nothing", advice["verdict"])
             self.assertIsNone(advice["estimate"])  # It failed on a line that no earlier step ran.
+
+    def test_asking_for_what_the_build_lacks_changes_nothing(self) -> None:
+        trace = FAULTS / "expandable-set-but-unsupported.pickle"
+        self.assertEqual(self.advise(trace, "--allocator", EXPANDABLE)["outcome"], "setting_may_help")
+        words = ["sweep", trace, "--vary", "expandable_segments=True,False", "--capacity", "2GiB"]
+        self.assertEqual([row["place"] for row in self.json(*words, "--rank")], [None, 1])
+        self.assertIn("lacks expandable segments", self.mapsim(*words).stdout)
+
+    def test_a_setting_that_hides_failures_promises_no_fit(self) -> None:
+        self.mapsim(
+            "convert",
+            self.trace("a=100 -a"),
+            self.folder / "a.mtrace",
+            "--allocator",
+            "torch,throw_on_cudamalloc_oom:True",
+        )
+        self.assertEqual(self.advise(self.folder / "a.mtrace", "--capacity", "1GiB")["outcome"], "may_fit")
 
     @needs_corpus
     def test_windows_lacks_expandable_segments(self) -> None:
@@ -141,3 +161,4 @@ class WorstRankTest(AdviceTest):
     def test_by_the_clocks_of_a_real_job(self) -> None:
         job = RECORDINGS / "llama-8b-fsdp-oom"
         self.assertEqual(self.named(job) | {Path(self.json("info", job)["trace"]).stem}, {"rank2.pickle"})
+        self.assertEqual(len(self.named(job, "--capacity", "30GiB")), 1)

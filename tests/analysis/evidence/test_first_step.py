@@ -45,6 +45,32 @@ class FirstStepTest(AdviceTest):
         advice = self.advise(self.trace(f"w0=40 w1=60 {step}"))
         self.assertEqual((advice["peak_live"], advice["estimate"]["peak_live"]), (700 * MIB, 900 * MIB))
 
+    def test_a_fit_that_hangs_on_when_gradients_are_freed_is_not_called_likely(self) -> None:
+        trace = self.trace("w0=40 w1=60 t=5 -t a=500 -a g0=40 g1=60 m0=40 v0=40 m1=60 v1=60")
+        tight = self.advise(trace, "--capacity", "850MiB", "--allocator", "cuda-malloc")
+        self.assertRegex(tight["verdict"], "(?s)steps may not.*or up to 900 MiB")
+        self.assertIn("later steps probably will", self.advise(trace, "--capacity", "2GiB")["verdict"])
+
+    def test_sizes_alone_tell_in_other_shapes_of_job(self) -> None:
+        sizes = range(10, 20)
+        model = " ".join(f"w{size}={size}" for size in sizes) + " t=5 -t "
+        backward = "a=900 " + " ".join(f"g{size}={size}" for size in sizes) + " -a "
+        state = " ".join(f"m{size}={size} v{size}={size}" for size in sizes)
+        frozen = " ".join(f"f{size}={size}" for size in range(21, 31))
+        teardown = " ".join(f"-{kind}{size}" for kind in "gmvw" for size in sizes)
+        for script in (
+            model + backward + state,
+            f"{frozen} {model}{backward}{state}",
+            f"{model}{backward}{state} {teardown}",
+        ):
+            found = self.json("explain", self.trace(script))
+            self.assertEqual(found["evidence"]["later_peak_live"], found["peak_requested"] + 2 * sum(sizes) * MIB)
+
+    def test_when_no_setting_helps_the_best_is_named(self) -> None:
+        first = f"{SMALL},steps:1"
+        advice = self.advise(first, "--capacity", "200MiB")
+        self.assertEqual(advice["advised"]["min_capacity"], advice["torch_min_capacity"])
+
     def test_the_largest_batch_from_first_steps_is_only_an_upper_bound(self) -> None:
         jobs = [SMALL.replace("batch:8", f"batch:{batch},steps:1") for batch in (4, 8)]
         self.assertTrue(self.advise(*jobs, "--batch", "4,8", "--capacity", "3GiB")["batches"]["upper_bound_only"])

@@ -68,7 +68,53 @@ class GarbageTest(PileTest):
         self.assertEqual(self.script(script)["growth"]["trend"], "leak")
 
 
+class LeakTest(PileTest):
+    def test_a_window_and_a_warm_up_are_no_leak(self) -> None:
+        window = "".join(f"| t=400 k{i}=30 -t u=90 -u " + (f"-k{i - 8} " if i >= 8 else "") for i in range(30))
+        warm_up = "".join("| t=400 -t u=90 -u " + (f"k{i}=30 " if i < 6 else "") for i in range(30))
+        for script in (window, warm_up):
+            self.assertEqual(self.script(script)["growth"]["trend"], "steady")
+
+    def test_a_leak_that_starts_late_or_skips_steps(self) -> None:
+        for leaks, total in ((range(30, 40), 300), (range(9, 40, 10), 120)):
+            script = "".join("| t=400 " + (f"k{i}=30 " if i in leaks else "") + "-t " for i in range(40))
+            growth = self.script(script)["growth"]
+            self.assertEqual(growth["trend"], "leak")
+            self.assertAlmostEqual(growth["leak"]["total"] / MIB, total, delta=30)
+
+    def test_a_leak_beside_garbage(self) -> None:
+        def step(i: int) -> str:
+            return f"| t=400 k{i}=100 g{i}=10 -t " + "".join(f"-g{j} " for j in range(i - 9, i + 1) if i % 10 == 9)
+
+        growth = self.script("".join(map(step, range(27))))["growth"]
+        self.assertEqual((growth["trend"], mib(growth["leak"], "per_step")), ("leak", [100]))
+        self.assertEqual(mib(growth["garbage"], "per_step"), [10])
+
+    def test_gradients_that_the_last_step_still_holds_are_no_climb(self) -> None:
+        script = "w=100 " + "".join("| a=300 g=100 -a " + ("-g " if i < 4 else "") for i in range(5))
+        self.assertEqual(self.script(script)["growth"]["trend"], "steady")
+
+
 class GrowingTest(PileTest):
+    def test_random_batches_do_not_grow(self) -> None:
+        for seed in range(40):
+            rng = random.Random(seed)
+            batches = [rng.randint(20, 60) for _ in range(5 + seed % 4)]
+            script = "w=100 o=1 " + "".join(f"| a={9 * batch} -o o={batch} -a " for batch in batches)
+            self.assertIsNone(self.script(script)["growth"]["growing"], batches)
+
+    def test_a_sequence_that_gets_longer_without_a_cache(self) -> None:
+        script = "w=500 x0=1 " + "".join(f"| a={100 + 10 * i} -a x{i}={1 + i / 8} -x{i - 1} " for i in range(1, 16))
+        growth = self.script(script)["growth"]
+        self.assertEqual((growth["trend"], mib(growth["growing"], "per_step")), ("growing", [10]))
+
+    def test_a_cache_that_is_copied_every_few_steps(self) -> None:
+        def step(i: int) -> str:
+            return "| t=50 -t " + (f"k{i}={100 + 12 * i} -k{i - 8} " if i % 8 == 0 else "")
+
+        growth = self.script("w=500 k0=100 " + "".join(map(step, range(1, 60))))["growth"]
+        self.assertEqual((growth["trend"], mib(growth["growing"], "per_step")), ("growing", [12]))
+
     def decoding(self, steps: int, prompt: int) -> str:
         """Each of three layers copies its cache to one that is 4 MiB larger."""
         script = "w=500 " + "".join(f"{name}0={prompt} " for name in "klm")
@@ -112,6 +158,17 @@ class LayersTest(PileTest):
             found = self.explain(self.recorded(script + "".join(f"-a{i} " for i in range(8))))
             self.assertEqual((found["growth"]["trend"], found["growth"]["leak"]), ("unknown", None))
             self.assertIn("layers of one pass", found["verdict"])
+
+    def test_a_head_after_layers_that_keep_their_cache(self) -> None:
+        layers = "".join(f"n=8 t=60 -n k{i}=4 -t u=70 -u " for i in range(16))
+        self.assertEqual(self.script("w=500 " + layers)["growth"]["trend"], "leak")
+        self.assertEqual(self.script("w=500 " + layers + "n=8 logits=200")["growth"]["trend"], "unknown")
+
+    def test_the_layers_of_a_backward_pass_that_recomputes(self) -> None:
+        hook = [("/torch/utils/checkpoint.py", 1, "unpack_hook")]
+        callers = {"t": [("model.py", 5, "forward"), *hook], "u": [("model.py", 6, "forward"), *hook], "g": []}
+        script = "w=500 " + "".join(f"t=300 u=200 g{i}=50 -u -t " for i in range(12))
+        self.assertEqual(self.explain(self.recorded(script, callers))["steps"], [])
 
     def test_whole_passes_that_are_kept_are_a_leak(self) -> None:
         one = "x{0}=3 " + "".join(f"a{{0}}_{i}=40 t=60 -t c{{0}}_{i}=50 " for i in range(6)) + "h=90 o{0}=9 -h "

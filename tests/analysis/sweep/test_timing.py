@@ -35,6 +35,7 @@ class TimingTest(MachineTest):
         self.assertEqual([one["place"] for one in self.json("sweep", blind, *words, "--rank")], [None, None])
         # At worst the kernel read 100 GiB, half of which now comes at 10 GiB/s.
         self.assertRegex(self.mapsim("sweep", blind, *words).stdout, r"(?s)capture --arguments.* 1.00 s to 5.00 s")
+        self.refused(["sweep", blind, *words, "--max-slowdown", "10%"], "capture --arguments")
         known = self.trace(row("alloc", "a", 8 * GIB), *kernel("a"))
         self.assertEqual([one["place"] for one in self.json("sweep", known, *words, "--rank")], [1, 2])
 
