@@ -7,8 +7,8 @@
 namespace mapsim {
 namespace {
 
-/// A change can surprise, so it must save a twentieth.
-constexpr std::uint64_t saving_divisor = 20;
+/// A change can surprise, so it must save this much.
+constexpr std::uint64_t least_saving_percent = 3;
 
 /// Those of the run with most. Nothing if one runs out of memory.
 std::optional<std::uint64_t> flushes_in(const Demand& demand, const Need& need, std::span<const Bytes> rooms) {
@@ -29,7 +29,7 @@ void keep_unless_worth_a_change(Advice& advice, bool has_capacity) {
   if (&now == &other || !now.min_capacity || !other.min_capacity || (has_capacity && !now.at_capacity)) return;
   const auto dependable = [](const Need& need) { return std::max(need.min_capacity, need.fails_at).value_or(0_B); };
   const auto seconds = [](const Need& need) { return need.at_capacity.value_or(need.bill).seconds; };
-  if (dependable(other) + dependable(now) / saving_divisor <= dependable(now)) return;
+  if (dependable(other) + dependable(now) / 100 * least_saving_percent <= dependable(now)) return;
   if (is_much_slower(seconds(now), seconds(other))) return;
   advice.passed_over = advice.advised;
   advice.advised = advice.baseline;
