@@ -42,7 +42,7 @@ Bytes Residence::room_of(std::size_t tier) const {
 
 void Residence::hold_room(Bytes leaving) {
   Bytes& held = world_.fills[reached_.front().memory].held;
-  leaving = std::min(leaving, room_of(0));
+  leaving = std::min(round_up(leaving, grain()), room_of(0));
   held = held - std::exchange(held_, leaving) + leaving;
 }
 

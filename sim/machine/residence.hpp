@@ -56,7 +56,7 @@ class Residence final : public Tiers {
   /// The portions that `range` landed in take turns.
   void stripe(Range range, Bytes unit, std::span<const Portion> portions);
   void release(Range range);
-  /// This many bytes have not left the nearest tier yet, so other traces cannot have their room.
+  /// This many bytes have not left the nearest tier yet, so other traces cannot have the pages that they fill.
   void hold_room(Bytes leaving);
   /// Turns `thrashed` into moves from and to the far tiers, in proportion to these weights by tier.
   void route_thrashing(std::span<const double> coming, std::span<const double> leaving);
