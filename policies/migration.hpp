@@ -11,7 +11,7 @@ enum class Timing : std::uint8_t {
   in_turn,    ///< The kernel waits while the victims leave, and then while its data comes.
   at_once,    ///< The kernel waits while both happen together.
   ahead,      ///< Beside the kernels. One that needs the data, or the room, waits for it.
-  unnoticed,  ///< Beside the kernels, which use the old place until the move has ended.
+  unnoticed,  ///< Beside the kernels, which use the old place of the bytes that have not moved when they start.
 };
 
 /// What a migration policy may see and do. A call that breaks a rule throws ContractError, and changes nothing.

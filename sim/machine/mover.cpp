@@ -32,7 +32,7 @@ void Mover::wait_for_moves(Range range, bool also_unnoticed, Gate& gate) const {
     if (pagings_.contains(ticket)) add_ticket(gate, ticket);
   });
   transit_.each(range, [&](Range, const Transit& transit) {
-    if (has_arrived(transit) || (transit.is_unnoticed && !also_unnoticed)) return;
+    if (transit.has_arrived(done()) || (transit.is_unnoticed && !also_unnoticed)) return;
     double& mark = transit.from == 0 ? gate.evicted : gate.fetched;
     mark = std::max(mark, transit.mark);
   });
@@ -44,16 +44,79 @@ void Mover::wait_for_kernels(Range range, Gate& gate) const {
   }
 }
 
-/// Victims keep their room until they have left. What is still to come takes none yet.
-void Mover::wait_for_room(Gate& gate) const {
+Mover::Marks Mover::implied_by(const Gate& gate) const {
+  Marks marks = done();
+  for (const auto& [engine, mark] :
+       {std::pair{&engines_.front(), &Marks::fetched}, {&engines_.back(), &Marks::evicted}}) {
+    if (gate.*mark <= engine->done) continue;
+    const auto job = std::ranges::lower_bound(engine->jobs, gate.*mark, {},
+                                              [own = mark](const Job& queued) { return queued.at_end.*own; });
+    if (job != engine->jobs.end()) marks.raise_to(job->at_end);
+  }
+  for (const Ticket ticket : gate.tickets) {
+    if (const auto awaited = awaited_.find(ticket); awaited != awaited_.end()) marks.raise_to(awaited->second);
+  }
+  return marks;
+}
+
+double Mover::used_after_eviction(double evicted) const {
+  double bytes = 0;
+  for (const auto& [ticket, victims] : used_victims_) {
+    for (const UsedVictim& victim : victims) bytes += victim.mark <= evicted ? victim.bytes : 0;
+  }
+  return bytes;
+}
+
+void Mover::note_unnoticed_victims(std::span<const Use> uses) {
+  RangeSet counted;
+  for (const Use& use : uses) {
+    transit_.each(use.range, [&](Range part, const Transit& transit) {
+      if (!transit.is_unnoticed || transit.from != 0 || transit.has_arrived(at_start_)) return;
+      for (Range gap; !(gap = counted.first_gap(part)).empty(); part.begin = gap.end) {
+        counted.assign(gap);
+        own_victims_.push_back({transit.mark, static_cast<double>(gap.size().count)});
+      }
+    });
+  }
+}
+
+/// The kernel's traffic is settled before the moves beside it are known, so it uses their victims where they were.
+void Mover::note_late_victims(std::span<const Use> uses, std::span<const Move> moves) {
+  RangeSet used;
+  for (const Use& use : uses) used.assign(use.range);
+  for (const Move& move : moves) {
+    if (move.from != 0) continue;
+    used.erase(move.range, [&](Range part, auto) {
+      own_victims_.push_back({0, static_cast<double>(part.size().count)});
+    });
+  }
+}
+
+/// Victims keep their room until they have left, and until the kernels that use them there have ended. What is still
+/// to come takes no room yet.
+void Mover::wait_for_victims(Gate& gate) const {
+  const Marks marks = implied_by(gate);
   const double leaving = engines_[1].queued - engines_[1].done + vacating_;
-  if (leaving == 0) return;
-  const double spare = static_cast<double>(seat_.residence.all().front().room.count) + engines_[0].queued -
-                       std::max(engines_[0].done, gate.fetched);
-  if (leaving <= spare) return;
-  gate.evicted = std::max(gate.evicted, engines_[1].queued - spare);
-  for (const auto& [ticket, room] : pagings_) {
-    if (room != 0) add_ticket(gate, ticket);
+  const double spare =
+      static_cast<double>(seat_.residence.all().front().room.count) + engines_[0].queued - marks.fetched;
+  if (leaving > spare) {
+    gate.evicted = std::max(gate.evicted, engines_[1].queued - spare);
+    for (const auto& [ticket, room] : pagings_) {
+      if (room != 0) add_ticket(gate, ticket);
+    }
+  }
+  const double used = used_after_eviction(marks.evicted);
+  if (used == 0 || used + engines_[1].queued - marks.evicted + vacating_ <= spare) return;
+  for (const auto& [ticket, victims] : used_victims_) add_ticket(gate, ticket);
+}
+
+/// Waiting for victims may mean waiting for more fetches, which take room in turn.
+void Mover::wait_for_room(Gate& gate) const {
+  if (engines_[1].jobs.empty() && vacating_ == 0 && used_victims_.empty()) return;
+  while (true) {
+    const Marks known = implied_by(gate);
+    wait_for_victims(gate);
+    if (implied_by(gate) == known) return;
   }
 }
 
@@ -66,12 +129,18 @@ void Mover::collect_before(std::span<const Use> uses, Paging& paging) {
   enqueue_moves();
   for (const Use& use : uses) wait_for_moves(use.range, false, paging.gate);
   wait_for_room(paging.gate);
+  at_start_ = implied_by(paging.gate);
+  note_unnoticed_victims(uses);
 }
 
 void Mover::collect_beside(std::span<const Use> uses, Paging& paging) {
-  if (take_own_moves(paging)) wait_for_room(paging.gate);
+  const std::size_t earlier = own_moves_.size();
+  if (take_own_moves(paging)) {
+    wait_for_room(paging.gate);
+    note_late_victims(uses, std::span{own_moves_}.subspan(earlier));
+  }
   // On one stream, only the moves beside this kernel can meet it.
-  if (has_streams_ || !seat_.residence.moves.empty()) issue_tickets(uses, paging);
+  if (has_streams_ || !seat_.residence.moves.empty() || !own_victims_.empty()) issue_tickets(uses, paging);
   enqueue_moves();
   write_legs(paging);
 }
@@ -114,11 +183,18 @@ void Mover::issue_tickets(std::span<const Use> uses, Paging& paging) {
   std::vector<Range>& used = kernels_[paging.kernel_ticket];
   used.resize(uses.size());
   std::ranges::transform(uses, used.begin(), &Use::range);
+  if (!own_victims_.empty()) used_victims_[paging.kernel_ticket] = std::exchange(own_victims_, {});
+  const Marks awaited = implied_by(paging.gate);
+  for (const Ticket ticket : {paging.ticket, paging.kernel_ticket}) {
+    if (ticket != 0 && awaited != done()) awaited_[ticket] = awaited;
+  }
 }
 
 void Mover::close(Ticket ticket) {
   if (ticket == 0) return;
   kernels_.erase(ticket);
+  awaited_.erase(ticket);
+  used_victims_.erase(ticket);
   if (const auto paging = pagings_.extract(ticket)) vacating_ -= paging.mapped();
   if (pagings_.empty()) paged_by_.erase(everywhere);
   go_on();
@@ -182,21 +258,31 @@ void Mover::enqueue(const Move& move) {
   CopyEngine& engine = engines_.at(move.to == 0 ? 0 : 1);
   const double piece =
       std::ceil(std::max(static_cast<double>(seat_.residence.all().front().capacity.count) / pieces_a_tier, 0x1p21));
+  Range unmoved = move.range;
   for (double left = move.bytes; left > 0;) {
     const double bytes = std::min(left, piece);
     left -= bytes;
     // A piece comes once the victims whose room it takes have left.
     if (move.to == 0)
       gate.evicted = std::max(gate.evicted, engines_[1].queued - static_cast<double>(move.room.count) - left);
-    engine.jobs.push_back({{move.from, move.to, bytes}, std::exchange(gate, {})});
+    engine.queued += bytes;
+    Marks at_end = implied_by(gate);
+    if (!engine.jobs.empty()) at_end.raise_to(engine.jobs.back().at_end);
+    (move.to == 0 ? at_end.fetched : at_end.evicted) = engine.queued;
+    engine.jobs.push_back({{move.from, move.to, bytes}, std::exchange(gate, {}), at_end});
+    if (!is_unnoticed) continue;
+    // Each piece gives up its room as it ends, so kernels cannot go on using it there until the last one has.
+    const Range part = unmoved.first({static_cast<std::uint64_t>(bytes)});
+    transit_.assign(part, {engine.queued, move.from, true});
+    unmoved.begin = part.end;
   }
-  engine.queued += move.bytes;
-  transit_.assign(move.range, {engine.queued, move.from, is_unnoticed});
+  if (!is_unnoticed) transit_.assign(move.range, {engine.queued, move.from, false});
 }
 
 /// Starts the moves and wakes the kernels whose gates have opened.
 void Mover::go_on() {
-  seat_.residence.hold_room({static_cast<std::uint64_t>(engines_[1].queued - engines_[1].done + vacating_)});
+  const double held = engines_[1].queued - engines_[1].done + vacating_ + used_after_eviction(engines_[1].done);
+  seat_.residence.hold_room({static_cast<std::uint64_t>(held)});
   for (CopyEngine& engine : engines_) {
     if (engine.is_busy || engine.jobs.empty() || !is_open(engine.jobs.front().gate)) continue;
     engine.is_busy = true;

@@ -18,10 +18,20 @@ class Mover {
   /// Stands for the paging or the run of one kernel, until that has ended. 0 is none.
   using Ticket = std::uint64_t;
 
-  /// What a kernel or a move waits for.
-  struct Gate {
-    double fetched = 0;  ///< Bytes that each engine must have finished.
+  /// Bytes that each engine has finished.
+  struct Marks {
+    double fetched = 0;
     double evicted = 0;
+
+    void raise_to(const Marks& other) {
+      fetched = std::max(fetched, other.fetched);
+      evicted = std::max(evicted, other.evicted);
+    }
+    friend bool operator==(const Marks&, const Marks&) = default;
+  };
+
+  /// What a kernel or a move waits for.
+  struct Gate : Marks {
     std::vector<Ticket> tickets;
   };
 
@@ -55,17 +65,19 @@ class Mover {
   /// The gate must last until the waiter wakes.
   void await(const Gate& gate, Waiter& waiter) { waiting_.emplace_back(&gate, &waiter); }
 
-  /// Calls `visit(range, tier)` for parts of `range` that kernels still find in the tier that they are leaving.
+  /// Calls `visit(range, tier)` for parts of `range` that the kernel being prepared still finds in the tier that they
+  /// are leaving. What has moved by the time its gate opens is not among them.
   template <class Visit>
   void each_unnoticed(Range range, const Visit& visit) const {
     transit_.each(range, [&](Range part, const Transit& transit) {
-      if (transit.is_unnoticed && !has_arrived(transit)) visit(part, transit.from);
+      if (transit.is_unnoticed && !transit.has_arrived(at_start_)) visit(part, transit.from);
     });
   }
 
  private:
   struct Job : Transfer {
     Gate gate;
+    Marks at_end;  // What both engines are sure to have finished once it has ended.
   };
 
   struct CopyEngine final : Waiter {
@@ -85,14 +97,28 @@ class Mover {
     std::size_t from = 0;
     bool is_unnoticed = false;
 
+    [[nodiscard]] bool has_arrived(const Marks& marks) const {
+      return (from == 0 ? marks.evicted : marks.fetched) >= mark;
+    }
     friend bool operator==(const Transit&, const Transit&) = default;
   };
 
-  [[nodiscard]] bool has_arrived(const Transit& transit) const {
-    return engines_.at(transit.from == 0 ? 1 : 0).done >= transit.mark;
-  }
+  /// Bytes that are evicted, and that a kernel uses in the nearest tier all the same. They take room until it ends.
+  struct UsedVictim {
+    double mark = 0;
+    double bytes = 0;
+  };
+
+  [[nodiscard]] Marks done() const { return {engines_[0].done, engines_[1].done}; }
+  /// What the engines are sure to have finished once the gate is open, also because others wait for it.
+  [[nodiscard]] Marks implied_by(const Gate& gate) const;
+  /// The bytes that kernels under way use in the nearest tier, though their eviction has ended at that mark.
+  [[nodiscard]] double used_after_eviction(double evicted) const;
+  void note_unnoticed_victims(std::span<const Use> uses);
+  void note_late_victims(std::span<const Use> uses, std::span<const Move> moves);
   void wait_for_moves(Range range, bool also_unnoticed, Gate& gate) const;
   void wait_for_kernels(Range range, Gate& gate) const;
+  void wait_for_victims(Gate& gate) const;
   void wait_for_room(Gate& gate) const;
   bool take_own_moves(Paging& paging);
   void issue_tickets(std::span<const Use> uses, Paging& paging);
@@ -109,12 +135,18 @@ class Mover {
   RangeMap<Transit> transit_;
   std::vector<std::pair<const Gate*, Waiter*>> waiting_;
 
-  std::vector<Move> own_moves_;  // Of the kernel that is being prepared.
+  // Of the kernel that is being prepared.
+  std::vector<Move> own_moves_;
+  std::vector<UsedVictim> own_victims_;
+  Marks at_start_;
+
   Ticket last_ticket_ = 0;
   std::map<Ticket, double> pagings_;              // Those under way, with the room that each leaves behind.
   double vacating_ = 0;                           // The sum of that room.
   RangeMap<Ticket> paged_by_;                     // The last paging of each byte.
   std::map<Ticket, std::vector<Range>> kernels_;  // Those under way, with what each uses.
+  std::map<Ticket, Marks> awaited_;  // What the gate of each of those implies, if it had to wait for an engine.
+  std::map<Ticket, std::vector<UsedVictim>> used_victims_;  // Of the kernels under way that have any.
 };
 
 }  // namespace mapsim

@@ -1,6 +1,7 @@
 """What a migration may ask for, and what the simulator charges for it, worked out by hand."""
 
 import contextlib
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -45,6 +46,11 @@ def swap(timing: str, back: bool = False, claim: bool = False) -> Step:
     return step
 
 
+def pause(seconds: float, stream: int = 0) -> list[str]:
+    """A kernel that reads one byte. One without accesses would be taken to read all memory."""
+    return [*kernel(seconds=seconds, stream=stream), row("read", "b", 1)]
+
+
 class PhysicsTest(MachineTest):
     def run_with(self, *rows: str, tiers: str = TWO_TIERS, **steps: Step) -> Any:
         return mapsim.replay(self.trace(*rows), machine=self.write("machine.toml", tiers), migration=scripted(**steps))
@@ -59,6 +65,49 @@ class PhysicsTest(MachineTest):
     def test_an_unnoticed_move_leaves_the_data_far_for_now(self) -> None:
         result = self.run_with(*A_AND_B, *kernel("b"), before_0=swap("unnoticed", claim=True))
         self.assertEqual(result["links"]["gpu-host"]["back_bytes"], 8 * GIB)
+
+    def test_an_unnoticed_victim_is_far_once_the_kernel_has_waited_for_its_room(self) -> None:
+        for timing in ("ahead", "at_once", "in_turn"):
+            for gib in (4, 3):
+
+                def step(tiers: Any, ranges: list[mapsim.Range], timing: str = timing, gib: int = gib) -> None:
+                    tiers.exchange((0, 0), ranges[:1], "unnoticed")
+                    tiers.exchange((ranges[1][0], ranges[1][0] + gib * GIB), [], timing)
+
+                # As much of `a` has left as has come of `b`, so the kernel finds 4 GiB far.
+                result = self.run_with(*A_AND_B, *kernel("a", "b"), before_0=step)
+                self.close(result["links"]["gpu-host"]["back_bytes"], (gib + 4) * GIB)
+
+    def test_no_kernel_finds_more_in_hbm_than_fits(self) -> None:
+        for seed in range(60):
+            chance = random.Random(seed)
+
+            def stir(tiers: Any, ranges: list[mapsim.Range], chance: random.Random = chance) -> None:
+                for _ in range(chance.randrange(6)):
+                    begin = chance.choice(ranges)[0] + chance.randrange(4) * GIB
+                    part = (begin, begin + GIB)
+                    timing = chance.choice(["unnoticed", "unnoticed", "unnoticed", "ahead", "at_once"])
+                    with contextlib.suppress(mapsim.ContractError):
+                        tiers.exchange(*chance.choice([(part, []), ((0, 0), [part])]), timing)
+
+            steps: dict[str, Any] = {f"{call}_{number}": stir for call in ("before", "beside") for number in range(8)}
+            for reader in range(8):
+                chance.seed(seed)
+                rows = [line for n in range(8) for line in (kernel("a", "b") if n == reader else pause(0.03))]
+                result = self.run_with(*A_AND_B, *rows, **steps)
+                read_far = result["links"]["gpu-host"]["back_bytes"] - result["fetched_bytes"]
+                self.assertGreaterEqual(read_far, 4 * GIB - 1, (seed, reader))
+
+    def test_a_victim_keeps_its_room_while_a_kernel_of_another_stream_uses_it(self) -> None:
+        def evict(tiers: Any, ranges: list[mapsim.Range]) -> None:
+            tiers.exchange((0, 0), ranges[:1], "unnoticed")
+
+        def fetch(tiers: Any, ranges: list[mapsim.Range]) -> None:
+            tiers.exchange(ranges[1], [], "ahead")
+
+        first, last = (*A_AND_B, *kernel("a", seconds=2)), kernel("b", seconds=1, stream=1)
+        self.takes(self.run_with(*first, *pause(0.5, stream=1), *last, before_0=evict, before_2=fetch), 2 + 1)
+        self.takes(self.run_with(*first, *last, beside_0=swap("at_once")), 0.4 + 2 + 1)
 
     def test_data_that_has_not_come_cannot_be_read_on_its_way_out(self) -> None:
         rows = (*A_AND_B, *kernel(), *kernel(), *kernel("b"))
