@@ -11,6 +11,8 @@ namespace mapsim {
 namespace {
 
 constexpr double unsolved = -1;
+/// Up to this many groups of one flow cost less than finding out whether their top rates matter. No rate depends on it.
+constexpr std::size_t few_groups = 4;
 
 template <class List, class Projection = std::identity>
 void drop(List& list, std::uint32_t index, Projection projection = {}) {
@@ -61,29 +63,66 @@ double Network::least_time(std::span<const std::pair<PathId, double>> flows) con
 
 void Network::start(PathId path, double bytes, double window, Waiter& waiter, double top_rate) {
   const PathState& state = paths_[index_of(path)];
-  std::uint32_t index = state.group;
-  if (window < state.bottleneck * state.worst_latency || top_rate < state.bottleneck) {
-    if (spare_groups_.empty()) {
-      spare_groups_.push_back(static_cast<std::uint32_t>(groups_.size()));
-      groups_.emplace_back();
-    }
-    index = spare_groups_.back();
-    spare_groups_.pop_back();
-    groups_[index].path = index_of(path);
-    groups_[index].window = window;
-    groups_[index].top_rate = top_rate;
-    windowed_.push_back(index);
+  const Group& shared = groups_[state.group];
+  const bool may_be_held_back =
+      top_rate < state.bottleneck && (shared.flows.empty() ? windowed_.size() < few_groups : top_rate < shared.rate);
+  const bool is_apart = window < state.bottleneck * state.worst_latency || may_be_held_back;
+  join(is_apart ? add_group(index_of(path), window, top_rate) : state.group, bytes,
+       {.serial = ++serial_, .waiter = &waiter, .top_rate = top_rate});
+  is_solved_ = false;
+}
+
+std::uint32_t Network::add_group(std::uint32_t path, double window, double top_rate) {
+  if (spare_groups_.empty()) {
+    spare_groups_.push_back(static_cast<std::uint32_t>(groups_.size()));
+    groups_.emplace_back();
   }
+  const std::uint32_t index = spare_groups_.back();
+  spare_groups_.pop_back();
+  groups_[index].path = path;
+  groups_[index].window = window;
+  groups_[index].top_rate = top_rate;
+  windowed_.push_back(index);
+  return index;
+}
+
+void Network::join(std::uint32_t index, double bytes, Flow flow) {
   Group& group = groups_[index];
   if (group.flows.empty()) activate(index);
-  group.flows.push_back({group.progress + bytes, ++serial_, &waiter});
+  if (index == paths_[group.path].group) group.least_top_rate = std::min(group.least_top_rate, flow.top_rate);
+  flow.end = group.progress + bytes;
+  group.flows.push_back(flow);
   std::push_heap(group.flows.begin(), group.flows.end());
-  is_solved_ = false;
+}
+
+/// Gives a group of its own to each flow whose shared group runs above its top rate. Returns whether there was one.
+bool Network::detach_fast_flows() {
+  bool has_detached = false;
+  for (std::size_t place = active_.size(); place-- != 0;) {
+    const std::uint32_t index = active_[place];
+    Group& group = groups_[index];
+    if (group.rate <= group.least_top_rate) continue;
+    const auto tail =
+        std::ranges::partition(group.flows, [&](const Flow& flow) { return group.rate <= flow.top_rate; });
+    const std::vector<Flow> fast{tail.begin(), tail.end()};
+    group.flows.erase(tail.begin(), tail.end());
+    std::make_heap(group.flows.begin(), group.flows.end());
+    group.least_top_rate = boundless;
+    for (const Flow& flow : group.flows) group.least_top_rate = std::min(group.least_top_rate, flow.top_rate);
+    if (group.flows.empty()) retire(index);
+    // New groups may move this one in memory.
+    const std::uint32_t path = group.path;
+    const double progress = group.progress;
+    for (const Flow& flow : fast) join(add_group(path, boundless, flow.top_rate), flow.end - progress, flow);
+    has_detached = has_detached || !fast.empty();
+  }
+  return has_detached;
 }
 
 void Network::activate(std::uint32_t index) {
   Group& group = groups_[index];
   group.progress = 0;
+  group.least_top_rate = boundless;
   group.place = static_cast<std::uint32_t>(active_.size());
   active_.push_back(index);
   const PathState& path = paths_[group.path];
@@ -203,9 +242,15 @@ void Network::fill() {
   }
 }
 
-/// A window's limit falls as the load rises, and the load as the limit falls. Steps shrink whenever they overshoot.
+/// Rates that are fair without some top rates, and that break none of those, are also fair with them.
 void Network::solve() {
   if (std::exchange(is_solved_, true)) return;
+  solve_groups();
+  while (detach_fast_flows()) solve_groups();
+}
+
+/// A window's limit falls as the load rises, and the load as the limit falls. Steps shrink whenever they overshoot.
+void Network::solve_groups() {
   const auto limit_of = [&](const Group& group) {
     return std::min(group.top_rate, group.window / latency_now(paths_[group.path]));
   };

@@ -57,16 +57,19 @@ class Network {
     double end = 0;  // The group's progress at which it ends.
     std::uint64_t serial = 0;
     Waiter* waiter = nullptr;
+    double top_rate = boundless;
 
     friend bool operator<(const Flow& a, const Flow& b) { return a.end != b.end ? a.end > b.end : a.serial > b.serial; }
   };
 
-  /// Flows of one path have one rate, so they are solved as one. A flow with a window or a top rate is a group of its
-  /// own.
+  /// Flows of one path have one rate, so they are solved as one. A flow with a window is a group of its own, and so
+  /// is one that its top rate holds back. On a busy path few are, so the work of a solution does not grow with its
+  /// flows.
   struct Group {
     std::uint32_t path = 0;
     double window = boundless;
     double top_rate = boundless;
+    double least_top_rate = boundless;  // No flow of a path's shared group has a lower one.
     double limit = boundless;
     double rate = 0;
     double progress = 0;
@@ -81,7 +84,7 @@ class Network {
     bool counts_once = false;
     double worst_latency = 0;
     double bottleneck = boundless;
-    std::uint32_t group = 0;  // Of its flows without a window or a top rate.
+    std::uint32_t group = 0;  // Shared by its flows that have no group of their own.
   };
 
   struct Member {
@@ -99,6 +102,9 @@ class Network {
     bool is_contested = false;
   };
 
+  std::uint32_t add_group(std::uint32_t path, double window, double top_rate);
+  void join(std::uint32_t group, double bytes, Flow flow);
+  bool detach_fast_flows();
   void activate(std::uint32_t group);
   void retire(std::uint32_t group);
   [[nodiscard]] double latency_now(const PathState& path) const;
@@ -108,6 +114,7 @@ class Network {
   void judge(std::uint32_t resource);
   void reopen();
   void solve();
+  void solve_groups();
   void fill();
   void fix(Group& group, double rate);
 

@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <cmath>
+#include <random>
+
 #include "sim/machine/engine.hpp"
 #include "tests/support/cases.hpp"
 
@@ -11,6 +15,36 @@ struct Stopwatch final : Waiter {
   const Engine& engine;
   double time = -1;
 };
+
+/// The legs come by rising top rate. Each takes an even share of what those before it leave, up to its top rate.
+std::vector<double> ends_on_one_link(std::vector<Leg> legs, double capacity) {
+  std::vector<double> ends(legs.size());
+  for (double now = 0; std::ranges::count(ends, 0.0) != 0;) {
+    std::vector<std::size_t> running;
+    double step = boundless;
+    for (std::size_t i = 0; i < legs.size(); ++i) {
+      if (legs[i].delay > now + 1e-12) {
+        step = std::min(step, legs[i].delay - now);
+      } else if (ends[i] == 0) {
+        running.push_back(i);
+      }
+    }
+    std::vector<double> rates(legs.size());
+    double left = capacity;
+    std::size_t others = running.size();
+    for (const std::size_t i : running) {
+      rates[i] = std::min(legs[i].top_rate, left / static_cast<double>(others--));
+      left -= rates[i];
+      step = std::min(step, legs[i].bytes / rates[i]);
+    }
+    now += step;
+    for (const std::size_t i : running) {
+      legs[i].bytes -= rates[i] * step;
+      if (legs[i].bytes < 1e-10) ends[i] = now;
+    }
+  }
+  return ends;
+}
 
 }  // namespace
 
@@ -26,6 +60,28 @@ TEST_CASE("What a narrow link keeps one flow from using goes to the others") {
   CHECK(watches[0].time == Approx(5));
   CHECK(watches[1].time == Approx(1));
   CHECK(watches[2].time == Approx(2));
+}
+
+TEST_CASE("Flows with top rates end when sharing one link by hand says, however many there are") {
+  constexpr double capacity = 100;
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 chance{seed};
+    std::vector<Leg> legs(2 + 3 * seed);
+    Network network{{{capacity}}};
+    Engine engine{network};
+    const PathId path = network.add_path({{0}}, 0);
+    std::vector watches(legs.size(), Stopwatch{engine});
+    for (Leg& leg : legs) {
+      leg = {static_cast<double>(chance() % 8), path, static_cast<double>(1 + chance() % 100)};
+      leg.top_rate = std::exp2(static_cast<double>(chance() % 80) / 10);
+    }
+    std::ranges::sort(legs, {}, &Leg::top_rate);
+    for (std::size_t i = 0; i < legs.size(); ++i) engine.begin(legs[i], watches[i]);
+    engine.run();
+    const std::vector<double> ends = ends_on_one_link(legs, capacity);
+    for (std::size_t i = 0; i < legs.size(); ++i) CHECK(watches[i].time == Approx(ends[i]).epsilon(1e-8));
+  }
 }
 
 TEST_CASE("A window limits a flow to itself over the latency that the flow causes") {
