@@ -17,7 +17,7 @@ struct Touch {
 };
 
 struct Footprint {
-  std::vector<Touch> touches;  ///< A range that one use after another scans is listed once.
+  std::vector<Touch> touches;  ///< A range that is both read and written by scans is listed once.
   double refetches = 0;        ///< Of blocks, because a use comes back to more of them than fit.
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
+#include <tuple>
 
 #include "core/text.hpp"
 #include "models/machine/load.hpp"
@@ -36,6 +38,34 @@ struct Side {
 Venue as_given(Venue target) {
   const Machine* const given = target.machine->unchanged.get();
   return given != nullptr && given->processors[target.processor].is_gpu ? Venue{given, target.processor} : target;
+}
+
+/// Makes one access of those from `first` on that differ only in their bytes, and adds the bytes up. A buffer that a
+/// kernel only may touch counts once, however many arguments point into it.
+void merge_repeats(std::vector<Access>& accesses, std::size_t first) {
+  if (accesses.size() - first < 2) return;
+  const auto key_of = [&](std::size_t index) {
+    const Access& access = accesses[index];
+    return std::tie(access.buffer, access.writes, access.offset, access.size, access.pattern, access.skew,
+                    access.uncertain);
+  };
+  const auto touched = [](const Access& access) { return access.touched == 0_B ? access.size : access.touched; };
+  std::vector<std::size_t> order(accesses.size() - first);
+  std::iota(order.begin(), order.end(), first);
+  std::ranges::sort(order, {}, [&](std::size_t index) { return std::pair{key_of(index), index}; });
+  std::size_t kept = order.front();
+  for (const std::size_t index : std::span{order}.subspan(1)) {
+    const Bytes sum = touched(accesses[kept]) + touched(accesses[index]);
+    if (key_of(index) != key_of(kept) || sum > max_size) {
+      kept = index;
+      continue;
+    }
+    if (!accesses[kept].uncertain) accesses[kept].touched = sum;
+    accesses[index].size = 0_B;
+  }
+  const auto merged =
+      std::ranges::remove(accesses.begin() + static_cast<std::ptrdiff_t>(first), accesses.end(), 0_B, &Access::size);
+  accesses.erase(merged.begin(), merged.end());
 }
 
 class Splitter {
@@ -108,6 +138,7 @@ class Splitter {
     KernelDemand demand{.first = static_cast<std::uint32_t>(out_.accesses.size())};
     is_doubtful_ = false;
     const double stall = gather(kernel, recorded);
+    if (kernel.work == Work::kernel) merge_repeats(out_.accesses, demand.first);
     const std::span accesses = std::span{out_.accesses}.subspan(demand.first);
     demand.count = static_cast<std::uint32_t>(accesses.size());
     if (kernel.work == Work::copy && accesses.size() == 2) {

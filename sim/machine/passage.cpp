@@ -14,46 +14,62 @@ constexpr double certain_touches = 64;
 
 double length_of(Range range) { return static_cast<double>(range.size().count); }
 
-/// Calls `visit(range, repeats)` for each stretch of `part` in which traffic is about even. `repeats` is the traffic
-/// for each byte beyond what one passage serves. A dependent touch cannot wait for its byte to pass, so all count.
-template <class Visit>
-void each_repeated(const Use& use, Range part, const Visit& visit) {
+/// Where a band of even traffic begins or ends.
+struct Edge {
+  std::uint64_t address = 0;
+  std::size_t kind = 0;  // An index into `Densities`.
+  double density = 0;    // Traffic for each byte. It is negative at the band's end.
+};
+
+/// Of reads, of writes, and of dependent touches in either direction. Hot and cold bands differ by many orders of
+/// magnitude, and their sum must come back to that of the cold ones.
+using Densities = std::array<long double, 3>;
+constexpr std::size_t dependent_kind = 2;
+
+void add_edges(const Use& use, Range part, std::vector<Edge>& edges) {
+  const std::size_t way = use.writes ? 1 : 0;
+  const std::size_t kind = use.pattern == Pattern::dependent ? dependent_kind : way;
   const Use own = use.of(part);
   for (const Range whole_band : own.bands(4_KiB)) {
     const Range band = whole_band.within(part);
     if (band.empty()) continue;
-    const double repeats = own.bytes_in(band) / length_of(band) - (use.pattern == Pattern::dependent ? 0 : 1);
-    if (repeats > 1e-12) visit(band, repeats);
+    const double density = own.bytes_in(band) / length_of(band);
+    edges.insert(edges.end(), {{band.begin, kind, density}, {band.end, kind, -density}});
   }
-}
-
-double repeated_bytes(const Use& use, Range part) {
-  double sum = 0;
-  each_repeated(use, part, [&](Range band, double repeats) { sum += length_of(band) * repeats; });
-  return sum;
 }
 
 }  // namespace
 
 Passage::Passage(Residence& residence, const Launch& launch, std::size_t first_move) : residence_{residence} {
   for (const Move& move : std::span{residence.moves}.subspan(first_move)) {
-    if (move.from == 0) departures_.assign(move.range, move.timing);
+    if (move.from == 0) add_departure(move);
   }
   verify(launch);
   write_back(launch.uses);
-  double repeated = 0;
-  for (const Use& use : launch.uses)
-    each_far(use.range,
-             [&](const FarPart& part) { repeated += part.has_passed ? repeated_bytes(use, part.range) : 0; });
-  if (repeated != 0) missed_share_ = std::min(repeats_that_miss(launch.uses) / repeated, 1.0);
+  if (!departures_.empty()) {
+    std::vector<Stretch> stretches = find_repeats(launch.uses);
+    double repeated = 0;
+    for (const Use& use : launch.uses)
+      each_far(use.range,
+               [&](const FarPart& part) { repeated += part.has_passed ? repeated_bytes(use, part.range) : 0; });
+    if (repeated != 0) missed_share_ = std::min(repeats_that_miss(std::move(stretches)) / repeated, 1.0);
+  }
   if (residence.thrashed != 0) cover_misses(launch.uses);
+}
+
+void Passage::add_departure(const Move& move) {
+  if (move.range.empty()) return;
+  const double copied = move.bytes / length_of(move.range);
+  departures_.update(move.range, [&](Departure& earlier) { earlier = {move.timing, earlier.copies + copied}; });
+  for (Range gap, rest = move.range; !(gap = departures_.first_gap(rest)).empty(); rest.begin = gap.end)
+    departures_.assign(gap, {move.timing, copied});
 }
 
 template <class Visit>
 void Passage::each_far(Range range, const Visit& visit) const {
   residence_.each(range, [&](Range rest, std::size_t tier) {
     if (tier == 0) return;
-    departures_.each(rest, [&](Range passed, Timing) {
+    departures_.each(rest, [&](Range passed, const Departure&) {
       if (rest.begin < passed.begin) visit(FarPart{{rest.begin, passed.begin}, tier, false});
       visit(FarPart{passed, tier, true});
       rest.begin = passed.end;
@@ -101,38 +117,74 @@ void Passage::write_back(std::span<const Use> uses) {
       if (!part.has_passed) return;
       const Bytes unpaid = part.range.size() - residence_.contents.data_in(part.range);
       if (unpaid == 0_B) return;
-      const Timing timing = std::min(departures_.first(part.range).value, Timing::at_once);
+      const Timing timing = std::min(departures_.first(part.range).value.timing, Timing::at_once);
       residence_.moves.push_back({part.range, 0, part.tier, static_cast<double>(unpaid.count), timing});
       residence_.contents.fill(part.range);
     });
   }
 }
 
-/// At best, the nearest tier keeps the bytes that are touched most often, and the rest take turns.
-double Passage::repeats_that_miss(std::span<const Use> uses) const {
-  std::vector<std::pair<double, Range>> stretches;
+/// Bytes that hold nothing come and go for free, so only the first passage counts without a copy.
+double Passage::passages_of(Range range) const {
+  return std::max(departures_.first(range).value.copies + (residence_.first(range).tier == 0 ? 1 : 0), 1.0);
+}
+
+/// Adds up the traffic of all uses to the bytes that are near or have passed, and takes off what their passages serve.
+/// A dependent touch cannot wait for its byte to pass, so all of those are repeats.
+std::vector<Passage::Stretch> Passage::find_repeats(std::span<const Use> uses) {
+  std::vector<Edge> edges;
   for (const Use& use : uses) {
-    const auto add = [&](Range part) {
-      each_repeated(use, part, [&](Range band, double repeats) { stretches.emplace_back(repeats, band); });
-    };
     residence_.each(use.range, [&](Range part, std::size_t tier) {
-      if (tier == 0) add(part);
+      if (tier != 0) return;
+      add_edges(use, part, edges);
+      departures_.each(part, [&](Range returned, const Departure&) {
+        edges.insert(edges.end(), {{returned.begin}, {returned.end}});
+      });
     });
     each_far(use.range, [&](const FarPart& part) {
-      if (part.has_passed) add(part.range);
+      if (part.has_passed) add_edges(use, part.range, edges);
     });
   }
-  std::ranges::sort(stretches, std::greater<>{});
-  Bytes room = residence_.all().front().capacity;
-  RangeSet kept;
-  double missed = 0;
-  for (auto [repeats, range] : stretches) {
-    for (Range gap; !(gap = kept.first_gap(range)).empty(); range.begin = gap.end) {
-      const Range fitting = gap.first(room);
-      kept.assign(fitting);
-      room -= fitting.size();
-      missed += (length_of(gap) - length_of(fitting)) * repeats;
+  std::ranges::stable_sort(edges, {}, &Edge::address);
+  std::vector<Stretch> stretches;
+  Densities densities{};
+  for (std::size_t i = 0; i + 1 < edges.size(); ++i) {
+    densities.at(edges[i].kind) += edges[i].density;
+    const Range range{edges[i].address, edges[i + 1].address};
+    if (range.empty()) continue;
+    const double passages = passages_of(range);
+    auto repeats = static_cast<double>(densities[dependent_kind]);
+    std::array<double, 2> shares{};
+    for (std::size_t way = 0; way < 2; ++way) {
+      const auto density = static_cast<double>(densities.at(way));
+      if (density <= passages * (1 + 1e-9)) continue;
+      repeats += density - passages;
+      shares.at(way) = 1 - passages / density;
     }
+    if (shares != std::array<double, 2>{}) repeated_shares_.assign(range, shares);
+    if (repeats > 1e-12) stretches.push_back({range, repeats});
+  }
+  return stretches;
+}
+
+double Passage::repeated_bytes(const Use& use, Range part) const {
+  if (use.pattern == Pattern::dependent) return use.bytes_in(part);
+  double sum = 0;
+  repeated_shares_.each(part, [&](Range range, const std::array<double, 2>& shares) {
+    sum += use.bytes_in(range) * shares.at(use.writes ? 1 : 0);
+  });
+  return sum;
+}
+
+/// At best, the nearest tier keeps the bytes that are touched most often, and the rest take turns.
+double Passage::repeats_that_miss(std::vector<Stretch> stretches) const {
+  std::ranges::stable_sort(stretches, std::greater<>{}, &Stretch::repeats);
+  Bytes room = residence_.all().front().capacity;
+  double missed = 0;
+  for (const auto& [range, repeats] : stretches) {
+    const Bytes kept = std::min(range.size(), room);
+    room -= kept;
+    missed += static_cast<double>((range.size() - kept).count) * repeats;
   }
   return missed;
 }

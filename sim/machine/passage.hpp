@@ -1,8 +1,9 @@
 // Verifies a migration's claim that all a kernel touches passes through the nearest tier, and charges for the passage.
 //
-// Bytes have passed through if they left the nearest tier while the policy prepared the kernel. The nearest tier serves
-// those once. It serves their further touches only as far as its capacity could have held them. Any other touch of a
-// far byte is a miss: the tier that holds the byte serves it, unless the policy has paid for it as thrashing.
+// Bytes have passed through if they left the nearest tier while the policy prepared the kernel. Each time, the nearest
+// tier serves one read and one write of each, whichever uses make them. It serves further touches, the repeats, only as
+// far as its capacity could have held the bytes. Any other touch of a far byte is a miss: the tier that holds the byte
+// serves it, unless the policy has paid for it as thrashing.
 #pragma once
 
 #include <array>
@@ -34,18 +35,36 @@ class Passage {
     bool has_passed = false;
   };
 
+  struct Departure {
+    Timing timing{};    // Of the last one.
+    double copies = 0;  // How often the bytes were copied out.
+
+    friend bool operator==(const Departure&, const Departure&) = default;
+  };
+
+  /// Bytes with even traffic, from all uses together.
+  struct Stretch {
+    Range range;
+    double repeats = 0;  // For each byte.
+  };
+
+  void add_departure(const Move& move);
   template <class Visit>
   void each_far(Range range, const Visit& visit) const;
   void verify(const Launch& launch) const;
   void write_back(std::span<const Use> uses);
-  [[nodiscard]] double repeats_that_miss(std::span<const Use> uses) const;
+  std::vector<Stretch> find_repeats(std::span<const Use> uses);
+  [[nodiscard]] double passages_of(Range range) const;
+  [[nodiscard]] double repeated_bytes(const Use& use, Range part) const;
+  [[nodiscard]] double repeats_that_miss(std::vector<Stretch> stretches) const;
   [[nodiscard]] double misses_in(const Use& use, const FarPart& part) const;
   void cover_misses(std::span<const Use> uses);
 
   Residence& residence_;
-  RangeMap<Timing> departures_;
-  double missed_share_ = 0;                 // Of the repeated touches of bytes that passed through.
-  std::array<double, 2> covered_shares_{};  // Of the reads and the writes that miss: what thrashing pays for.
+  RangeMap<Departure> departures_;
+  RangeMap<std::array<double, 2>> repeated_shares_;  // Of the reads and the writes that are not dependent.
+  double missed_share_ = 0;                          // Of the repeated touches of bytes that passed through.
+  std::array<double, 2> covered_shares_{};           // Of the reads and the writes that miss: what thrashing pays for.
 };
 
 }  // namespace mapsim

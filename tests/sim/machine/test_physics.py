@@ -132,6 +132,25 @@ class PropertyTest(MachineTest):
                 flags = ("--placement", placement, "--migration", migration, "--allocator", allocator)
                 self.check_physics(board, work, *flags)
 
+    def test_two_traces_share_a_gpu_with_pages_and_buffers_of_odd_sizes(self) -> None:
+        for seed, migration in enumerate(self.names("migrations") * SEEDS):
+            chance = random.Random(seed)
+            board = Board.random(chance)
+            rows = []
+            for name in range(12):
+                size = chance.randint(1, chance.choice([5000, 3 * PAGE, board.capacities["hbm"]]))
+                rows.append(row("alloc", name, size, stream=chance.randrange(3)))
+                for op, buffer in (("write", name), ("read", chance.randint(0, name))):
+                    rows += [*kernel(stream=chance.randrange(3), seconds=chance.choice([0, 1e-3])), row(op, buffer)]
+            trace = self.trace(*rows)
+            flags = ("--migration", migration, "--mapping", chance.choice(["largest-fit", "promote", "fixed"]))
+            with self.subTest(seed=seed, flags=flags):
+                text = 'page_sizes = ["4 KiB", "64 KiB", "2 MiB"]\n' + board.text()
+                result = self.on(text, f"{trace}+{trace}", *ERRATIC, *flags)
+                self.assertEqual([rank["oom"] for rank in result["ranks"]], [None, None])
+                for name, memory in result["memories"].items():
+                    self.assertLessEqual(memory["peak"], board.capacities[name])
+
     def test_less_bandwidth_on_a_link_never_shortens_a_run(self) -> None:
         for seed in range(3 * SEEDS):
             chance = random.Random(seed)
@@ -206,6 +225,40 @@ class WrittenDataTest(MachineTest):
         trace = self.trace(row("alloc", "a", "4 GiB"), *kernel(), row("read", "a", touched="12 GiB"))
         result = self.on(tiers, trace, "--migration", "lru")
         self.close(result["links"]["gpu-disk"]["back_bytes"], (3 + 4 + 4) * GIB, within=0.01)
+
+
+class RepeatTest(MachineTest):
+    """One kernel works on 8 GiB, of which the first 4 fill HBM."""
+
+    def run_of(self, *accesses: str, migration: str = "lru", placement: str = "first-touch") -> tuple[float, float]:
+        """Its seconds, and the GiB that come from the host."""
+        trace = self.trace(row("alloc", "a", 8 * GIB), row("alloc", "b", GIB), *kernel(), *accesses)
+        result = self.on(TWO_TIERS, trace, "--migration", migration, "--placement", placement)
+        return result["seconds"], result["links"]["gpu-host"]["back_bytes"] / GIB
+
+    def test_three_accesses_are_one_that_touches_three_times_as_much(self) -> None:
+        for migration, placement, op, pattern in itertools.product(
+            ("none", "hotness", *PAGERS), ("first-touch", "interleave"), ("read", "write"), ("stream", "random")
+        ):
+            with self.subTest(migration=migration, placement=placement, op=op, pattern=pattern):
+                once, other = row(op, "a", pattern=pattern), row("read", "b")
+                thrice = row(op, "a", pattern=pattern, touched=24 * GIB)
+                policies = {"migration": migration, "placement": placement}
+                self.assertEqual(
+                    self.run_of(once, once, other, once, **policies), self.run_of(thrice, other, **policies)
+                )
+        self.close(self.run_of(*3 * [row("read", "a")])[1], 4 + 8 + 8)
+
+    def test_an_update_in_place_passes_once(self) -> None:
+        for migration in ("lru", "uvm"):
+            self.close(self.run_of(row("read", "a"), row("read", "b"), row("write", "a"), migration=migration)[1], 5)
+
+    def test_reads_of_ranges_that_differ_only_within_a_block_add_up(self) -> None:
+        # After one passage, HBM can hold half of the buffer for the second read.
+        self.close(self.run_of(row("read", "a"), row("read", "a", 8 * GIB - 512))[1], 4 + 4, within=1e-6)
+
+    def test_a_second_passage_serves_a_second_read(self) -> None:
+        self.close(self.run_of(row("read", "a"), row("read", "a", 7 * GIB))[1], 4 + 7)
 
 
 class CheatTest(MachineTest):
