@@ -115,6 +115,15 @@ class OracleTest(CommandTest):
                     self.assertTrue(self.is_exact(real, words))
                     self.assertTrue(self.is_exact(cut_short(real, seed), words))
 
+    def test_a_history_under_a_split_limit_needs_no_stacks(self) -> None:
+        each = setups("max_split_size_mb:64") + setups("max_split_size_mb:32,max_non_split_rounding_mb:64")
+        for seed in range(2 * SEEDS):
+            setup = each[seed % len(each)]
+            with self.subTest(setup, seed=seed):
+                real = setup.oracle(*self.case(seed), history=True)
+                real["allocator_settings"] = {"PYTORCH_CUDA_ALLOC_CONF": setup.conf}
+                self.assertTrue(self.is_exact(real, []))
+
     def history(self, setup: Setup, seed: int) -> tuple[snapshots.Record, list[object]]:
         """A snapshot that does not say which release made it, and the flags that `validate` needs for it."""
         trace, capacity = self.case(seed)

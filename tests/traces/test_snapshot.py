@@ -65,6 +65,35 @@ class ReadingTest(CommandTest):
                 for trace in (path, self.folder / "b.pickle"):
                     self.assertEqual(self.json("replay", trace)["peak_reserved"], peak * MIB)
 
+    def test_releases_without_stacks_may_be_the_step_that_frees_oversize_blocks(self) -> None:
+        def write(idle: list[int], released: int, asked: list[int]) -> object:
+            """Segments of these MiB fall idle, and the first few are released. Each size has its own address."""
+            made = [(size * 1024 * MIB, size * MIB) for size in (*idle, *asked)]
+            pairs = [[entry("segment_alloc", *place), entry("alloc", *place)] for place in made]
+            history = [record for pair in pairs[: len(idle)] for record in pair]
+            history += [record for place in made[: len(idle)] for record in freed(*place)]
+            history += [entry("segment_free", *place) for place in made[:released]]
+            history += [record for pair in pairs[len(idle) :] for record in pair]
+            ending = [segment(at, -size) for at, size in made[released : len(idle)]]
+            ending += [segment(*place) for place in made[len(idle) :]]
+            settings = {"PYTORCH_CUDA_ALLOC_CONF": "max_split_size_mb:64"}
+            return self.write("a.pickle", snapshot(ending, history, allocator_settings=settings))
+
+        # A replay has no limit, so it repeats an empty_cache and no retry.
+        for what, idle, released, asked, peak in (
+            ("one block is enough", [200, 30], 1, [100], 330),
+            ("the largest add up", [90, 80, 70], 2, [150], 390),
+            ("one is not oversize", [200, 30], 2, [100], 230),
+            ("they are too few", [70], 1, [100], 100),
+            ("they are more than it needs", [300, 200], 2, [100], 500),
+            ("the request could have used it", [110], 1, [100], 110),
+            ("the card had room", [200], 1, [100, 400], 500),
+        ):
+            with self.subTest(what):
+                path = write(idle, released, asked)
+                self.mapsim("validate", path)
+                self.assertEqual(self.json("replay", path)["peak_reserved"], peak * MIB)
+
     def test_an_out_of_memory_implies_the_capacity_and_validate_goes_past_it(self) -> None:
         history = [
             entry("segment_alloc", 0, 100 * MIB),

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "traces/snapshot/retries.hpp"
 #include "traces/snapshot/start_state.hpp"
 #include "traces/snapshot/switches.hpp"
 
@@ -12,44 +13,16 @@ namespace {
 
 constexpr std::size_t most_contradictions = 100;
 
-/// Marks the entries that belong to the retry of the request that follows them: its releases, and the frees that it
-/// waited for. Other releases are the program's empty_cache. A retry's entries have the request's own stack.
-/// It ends in new memory or a failure, except with a split limit: unmapping may then leave a block short enough to use.
-std::vector<bool> find_retries(const std::vector<Entry>& history, const std::vector<bool>& completes_late,
-                               bool has_split_limit) {
-  const bool shares_lists = std::ranges::adjacent_find(history, [](const Entry& a, const Entry& b) {
-                              return a.grows() && a.call != 0 && a.call == b.call;
-                            }) != history.end();
-  std::vector<bool> in_retry(history.size());
-  const Entry* request = nullptr;
-  bool missed = false;
-  bool retried = false;
-  for (std::size_t i = history.size(); i-- > 0;) {
-    const Entry& entry = history[i];
-    if (entry.requests()) {
-      request = &entry;
-      missed = retried = entry.action == Action::oom;
-    } else if (request == nullptr || entry.action == Action::other) {
-      continue;
-    } else if (entry.grows()) {
-      missed = true;
-    } else if (completes_late[i]) {
-      in_retry[i] = retried && entry.stack == request->stack;
-    } else {
-      const bool same_call = shares_lists ? entry.call == request->call : entry.stack == request->stack;
-      missed |= has_split_limit && entry.action == Action::segment_unmap;
-      retried = in_retry[i] =
-          entry.releases() && missed && (entry.stack == StackId::none ? request->action == Action::oom : same_call);
-      if (!retried) request = nullptr;
-    }
-  }
-  return in_retry;
-}
-
 class Splitter {
  public:
-  Splitter(const Device& device, const std::vector<Lifetime>& lifetimes, Trace& trace, Recording& recording)
-      : device_{device}, lifetimes_{lifetimes}, trace_{trace}, recording_{recording}, buffer_of_(lifetimes.size()) {}
+  Splitter(const Device& device, const std::vector<Lifetime>& lifetimes, Trace& trace, Recording& recording,
+           const Spec& allocator)
+      : device_{device},
+        lifetimes_{lifetimes},
+        trace_{trace},
+        recording_{recording},
+        allocator_{allocator},
+        buffer_of_(lifetimes.size()) {}
 
   /// Returns the buffer of each lifetime.
   std::vector<std::uint32_t> run() && {
@@ -64,8 +37,7 @@ class Splitter {
       if (life.is_delayed && life.freed != nowhere) completes_late[life.freed] = true;
       if (life.born == nowhere) start_live(i);
     }
-    const std::vector<bool> in_retry =
-        find_retries(history, completes_late, recording_.allocator.find("max_split_size_mb") != std::string::npos);
+    const std::vector<bool> in_retry = find_retries(history, completes_late, allocator_);
     for (std::uint32_t i = 0; i < history.size(); ++i) {
       const Entry& entry = history[i];
       if (entry.grows() || entry.releases()) {
@@ -181,6 +153,7 @@ class Splitter {
   const std::vector<Lifetime>& lifetimes_;
   Trace& trace_;
   Recording& recording_;
+  const Spec& allocator_;
   std::vector<std::uint32_t> buffer_of_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> waited_for_;  // Entry and lifetime.
   std::vector<std::uint8_t> pool_released_ = std::vector<std::uint8_t>(device_.pools.size());
@@ -283,7 +256,7 @@ Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols)
   recording.asked_settings = in_effect.asked;
   recording.oldest_release = device.oldest_release;
   trace.buffers.reserve(lifetimes.size());
-  const std::vector<std::uint32_t> buffer_of = Splitter{device, lifetimes, trace, recording}.run();
+  const std::vector<std::uint32_t> buffer_of = Splitter{device, lifetimes, trace, recording, in_effect.at_start}.run();
   recording.switches = by_event(in_effect.switches, recording.entries);
   for (LayoutSegment& segment : states.end) {
     for (LayoutBlock& block : segment.blocks) block.buffer = buffer_of[block.buffer];
