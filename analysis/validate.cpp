@@ -89,6 +89,7 @@ Validation validate(const Run& run, const Symbols& symbols, const ValidateOption
   const Fit fit = find_fit(run, {spec, !options.allocator, options.card_size, most_work, options.progress});
   const Recording& recording = fit.mended ? *fit.mended : present(run.recording);
   const Settings settings = allocator_settings(fit.allocator);
+  if (auto note = unknown_release_note(settings)) notes.push_back(std::move(*note));
   PassOptions pass = pass_from(fit.guess);
   pass.progress = options.progress;
   const auto [comparison, oom] = predict(run.trace, recording, settings, pass, false);

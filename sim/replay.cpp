@@ -142,13 +142,23 @@ bool follows_switches(const Settings& allocator) {
   return allocator.spec().name == "torch" && std::get<std::string>(allocator.value("switches")) == "recorded";
 }
 
+std::optional<std::string> unknown_release_note(const Settings& allocator) {
+  if (allocator.spec().name != "torch" || torch::release_of(allocator) <= torch::latest_release) return std::nullopt;
+  return fmt::format("PyTorch {} is newer than any release that mapsim knows, so it gets the rules of {}",
+                     torch::release_of(allocator).text(), torch::latest_release.text());
+}
+
 std::vector<std::string> idle_settings(const Settings& allocator) {
   if (allocator.spec().name != "torch") return {};
+  std::vector<std::string> notes;
+  if (auto note = unknown_release_note(allocator)) notes.push_back(std::move(*note));
   const auto share = [&](const char* key) { return std::get<double>(allocator.value(key)); };
-  if (share("garbage_collection_threshold") == 0 || share("per_process_memory_fraction") < 1) return {};
-  return {
-      "garbage_collection_threshold does nothing without a memory fraction below 1; if the job sets one in code, add "
-      "per_process_memory_fraction to the allocator's SPEC"};
+  if (share("garbage_collection_threshold") != 0 && share("per_process_memory_fraction") >= 1) {
+    notes.emplace_back(
+        "garbage_collection_threshold does nothing without a memory fraction below 1; if the job sets one in code, add "
+        "per_process_memory_fraction to the allocator's SPEC");
+  }
+  return notes;
 }
 
 std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator) {

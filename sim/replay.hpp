@@ -44,7 +44,10 @@ Spec on_recorded_release(const Run& run, Spec spec);
 /// Whether the SPEC asks to switch expandable segments wherever the recorded job did.
 bool follows_switches(const Settings& allocator);
 
-/// A note for each key of `allocator` that does nothing without another.
+/// A note if `allocator` names a release of PyTorch whose rules are not known yet.
+std::optional<std::string> unknown_release_note(const Settings& allocator);
+
+/// A note for each key of `allocator` that does less than it says: that release, or a key that needs another.
 std::vector<std::string> idle_settings(const Settings& allocator);
 
 /// What was reserved at the first recorded out-of-memory, and what the driver had left then.

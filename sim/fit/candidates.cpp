@@ -43,8 +43,7 @@ Release oldest_that_writes(const Recording& recording) try {
 }
 
 /// One release stands for all that share its rules: the first of them that can have written the file.
-std::vector<Spec> with_each_release(const Spec& spec, const Recording& recording) {
-  const Release has_keys = torch::first_with_keys(spec);
+std::vector<Spec> with_each_release(const Spec& spec, Release has_keys, const Recording& recording) {
   const Release oldest = std::max(has_keys, oldest_that_writes(recording));
   std::vector<Release> releases{oldest < torch::only_with_serial_ties ? torch::default_release : oldest,
                                 torch::first_with_age_ties, torch::only_with_serial_ties, torch::default_release};
@@ -72,13 +71,15 @@ torch::Config rules_of(const Settings& allocator) {
 std::vector<Spec> candidate_rules(const Trace& trace, const Recording& recording, const FitOptions& options) {
   Spec spec = options.allocator;
   if (spec.name != "torch") return with_each_choice(spec);
-  if (!options
-           .card_size) {  // With an unknown card these would refuse at the wrong places; the recording has the right.
+  const Release has_keys = torch::first_with_keys(spec);
+  // With an unknown card these would refuse at the wrong places; the recording has the right ones.
+  if (!options.card_size) {
     spec.erase("per_process_memory_fraction");
     spec.erase("throw_on_cudamalloc_oom");
   }
-  std::vector<Spec> specs =
-      spec.has("release") && !options.may_change_release ? std::vector{spec} : with_each_release(spec, recording);
+  std::vector<Spec> specs = spec.has("release") && !options.may_change_release
+                                ? std::vector{spec}
+                                : with_each_release(spec, has_keys, recording);
   if (trace.pools.size() > 1 && maps_pages(recording)) also_with(specs, "expandable_private_pools", "False");
   if (!recording.is_approximate) also_with(specs, "padding", "32");  // A profile has the blocks' sizes already.
   return specs;

@@ -44,11 +44,13 @@ TEST_CASE("each release breaks a tie by its own rule, unless tie_break overrides
     const Replayed result = replayed(run, "torch," + keys, unlimited, AddressOrder::falling);
     return (result.address(0) - result.address(4)) / 20_MiB;
   };
-  for (const char* keys : {"", "release:1.13", "release:2.1", "release:2.11.0", "release:2.16,tie_break:address"})
+  for (const char* keys : {"", "release:1.1", "release:1.14.0a0+410ce96", "release:2.1", "release:2.11.0",
+                           "release:2.16,tie_break:address"})
     CHECK(chosen(keys) == 2);
   for (const char* keys : {"release:2.12", "release:2.12.1", "release:v2.12.1+cu130", "tie_break:serial"})
     CHECK(chosen(keys) == 1);
-  for (const char* keys : {"release:2.13.0a0+git1a2b", "release:2.16", "release:latest", "release:2.12,tie_break:age"})
+  for (const char* keys :
+       {"release:2.13.0a0+git1a2b", "release:2.16", "release:3.0", "release:latest", "release:2.12,tie_break:age"})
     CHECK(chosen(keys) == 0);
 }
 
@@ -118,8 +120,9 @@ TEST_CASE("torch refuses the settings that PyTorch refuses") {
   for (const char* setting :
        {"max_split_size_mb:19", "roundup_power2_divisions:3", "garbage_collection_threshold:1",
         "expandable_segments:maybe", "backend:cudaMallocAsync", "release:2", "release:new", "release:2.12z",
-        "release:2.10,large_segment_size_mb:40", "expandable_segments_reserve:0",
-        "expandable_segments_reserve_by_class:0.5", "expandable_segments_reserve_by_class:[a]", "switches:True"}) {
+        "release:0.0", "release:1.0.1", "release:1.15", "release:2.10,large_segment_size_mb:40",
+        "expandable_segments_reserve:0", "expandable_segments_reserve_by_class:0.5",
+        "expandable_segments_reserve_by_class:[a]", "switches:True"}) {
     CHECK_THROWS_AS(allocator_settings(Spec::parse(std::string{"torch,"} + setting)), InputError);
   }
 }

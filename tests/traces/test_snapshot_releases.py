@@ -46,6 +46,22 @@ class ReleaseTest(CommandTest):
                 self.assertIn(keys, conf)
                 self.assertNotRegex(conf.replace(keys, ""), "release|throw|reserve")
 
+    def test_a_key_tells_the_release_even_if_the_card_is_not_known(self) -> None:
+        history = [snapshots.entry(action, 0, 20 * MIB) for action in ("segment_alloc", "alloc")]
+        settings = {"PYTORCH_CUDA_ALLOC_CONF": "throw_on_cudamalloc_oom:True"}
+        data = snapshots.snapshot([snapshots.segment(0, 20 * MIB)], history, allocator_settings=settings)
+        path = self.write("a.pickle", data)
+        for found in (self.json("validate", path)[0], self.json("replay", path)):
+            self.assertIn("release:2.12", found["allocator"])
+
+    def test_a_release_that_is_not_known_yet_gets_the_newest_rules_and_a_note(self) -> None:
+        path = FAULTS / "pool-no-split-2.16.pickle.gz"
+        for release, count in (("2.16", 0), ("latest", 0), ("2.20", 1), ("3.0", 1)):
+            flags = ("--allocator", f"torch,release:{release}")
+            for found in (self.json("validate", path, *flags)[0], self.json("replay", path, *flags)):
+                self.assertEqual(sum("gets the rules of 2.16" in note for note in found["notes"]), count, release)
+        self.refused(["replay", path, "--allocator", "torch,release:0.4"], "no such PyTorch has this allocator")
+
     def test_skipped_entries_are_named(self) -> None:
         path = FAULTS / "skipped-segments-2.16.pickle.gz"
         self.refused(["validate", path], "skip_actions")

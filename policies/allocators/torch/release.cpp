@@ -32,7 +32,12 @@ Release Release::parse(std::string_view text) {
     fail("release cannot be {}; give what torch.__version__ says, as in 2.12 or 2.12.1+cu130, or latest",
          in_quotes(text));
   }
-  return {*first, *second};
+  const Release release{*first, *second};
+  if (release < earliest_release || (release.major == last_before_2.major && release > last_before_2)) {
+    fail("release cannot be {}, since no such PyTorch has this allocator; give {} to {}, or 2.0 or later",
+         in_quotes(text), earliest_release.text(), last_before_2.text());
+  }
+  return release;
 }
 
 std::string Release::text() const { return fmt::format("{}.{}", major, minor); }

@@ -26,6 +26,11 @@ inline constexpr Release default_release{2, 10};
 /// The newest release that was compared with its real code. Later ones get its rules.
 inline constexpr Release latest_release{2, 16};
 
+/// The first with segments of 2 MiB and 20 MiB (pull request 17120). Earlier ones have another allocator.
+inline constexpr Release earliest_release{1, 1};
+/// Builds between 1.13 and 2.0 have this number.
+inline constexpr Release last_before_2{1, 14};
+
 inline constexpr Release first_with_expandable_pools{2, 5};
 inline constexpr Release only_with_serial_ties{2, 12};
 inline constexpr Release first_with_age_ties{2, 13};
