@@ -25,7 +25,7 @@ class RecordedTest(MachineTest):
             ("normalization-mi300", "mi300x"),
             ("resnet50-v100-2021", "v100"),
             ("switch-transformer-a100", "a100"),
-            ("training-v100", "v100"),
+            ("training-v100", "v100-32gb"),
         ):
             path = CORPUS / f"profiler/{name}.json.gz"
             events = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
