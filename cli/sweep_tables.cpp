@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "analysis/sweep/ranking.hpp"
+#include "cli/machine_report.hpp"
 #include "cli/paragraph.hpp"
 #include "cli/table.hpp"
 #include "core/text.hpp"
@@ -97,12 +98,7 @@ std::string outcome_text(const Json& row) {
   return fmt::format("{} at event {}", format_bytes(row["oom"]["size"].number()), row["oom"]["event"].whole());
 }
 
-std::string time_text(const Json& row) {
-  if (!sweep::is_timed(row)) return "-";
-  if (!sweep::is_open(row)) return shown(row["seconds"], format_seconds);
-  return fmt::format("{} to {}", shown(row["best_seconds"], format_seconds),
-                     shown(row["worst_seconds"], format_seconds));
-}
+std::string time_text(const Json& row) { return sweep::is_timed(row) ? describe_time(sweep::times_of(row)) : "-"; }
 
 std::string cost_text(const Json& row) {
   return sweep::is_timed(row) && !sweep::is_open(row) ? shown(row["cost"], as_dollars) : "-";

@@ -81,6 +81,18 @@ class RangeMap {
     }
   }
 
+  /// Gives `value` to the parts of `range` that have none, and calls `visit(range)` for each of them.
+  template <class Visit>
+  void fill_gaps(Range range, const T& value, const Visit& visit) {
+    for (Range gap; !(gap = first_gap(range)).empty(); range.begin = gap.end) {
+      assign(gap, value);
+      visit(gap);
+    }
+  }
+  void fill_gaps(Range range, const T& value = {}) {
+    fill_gaps(range, value, [](Range) {});
+  }
+
   /// Calls `change(value)` on each part of `range` that has a value. Parts stay apart, even if they become equal.
   template <class Change>
   void update(Range range, const Change& change) {

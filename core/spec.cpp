@@ -55,7 +55,13 @@ void Spec::erase(std::string_view key) {
   std::erase_if(settings, [&](const Setting& setting) { return setting.key == key; });
 }
 
-bool Spec::has(std::string_view key) const { return std::ranges::find(settings, key, &Setting::key) != settings.end(); }
+bool Spec::has(std::string_view key) const { return value_of(key).has_value(); }
+
+std::optional<std::string_view> Spec::value_of(std::string_view key) const {
+  const auto found = std::ranges::find(settings, key, &Setting::key);
+  if (found == settings.end()) return std::nullopt;
+  return found->value;
+}
 
 std::string Spec::text() const {
   std::string text = name;

@@ -1,6 +1,7 @@
 // A SPEC names a registered thing and sets its parameters: `torch,expandable_segments:True,max_split_size_mb:128`.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ struct Spec {
   void set(std::string_view key, std::string_view value);
   void erase(std::string_view key);
   [[nodiscard]] bool has(std::string_view key) const;
+  /// As it is written.
+  [[nodiscard]] std::optional<std::string_view> value_of(std::string_view key) const;
   [[nodiscard]] std::string text() const;
 };
 

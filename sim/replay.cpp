@@ -1,7 +1,6 @@
 #include "sim/replay.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -44,9 +43,6 @@ Spec stated_spec(const Run& run) {
   return spec;
 }
 
-/// The keys of `torch` that describe the job's PyTorch, and not its settings.
-constexpr std::array<std::string_view, 4> fitted_keys{"release", "tie_break", "expandable_private_pools", "padding"};
-
 /// What the driver held at `event` for requests that went straight to it.
 Bytes held_outside_segments(const Run& run, std::size_t event) {
   const auto footprint = [&](std::uint32_t index) {
@@ -86,6 +82,12 @@ Settings allocator_settings(const Spec& spec) {
   ModelledDriver driver;
   registry.find(spec.name).make(driver, settings);
   return settings;
+}
+
+Role role_of(const std::string& allocator, const std::string& key) {
+  const auto& parameters = Registry<Allocator>::global().find(allocator).parameters;
+  const auto found = std::ranges::find(parameters, key, &ParameterInfo::name);
+  return found == parameters.end() ? Role::tuning : found->role;
 }
 
 Settings stated_settings(const Run& run, std::vector<std::string>& notes) {
@@ -128,7 +130,7 @@ Spec on_recorded_release(const Run& run, Spec spec) {
   if (spec.name != "torch" || fit_of(run).allocator.name != "torch") return spec;
   const bool names_release = spec.has("release");
   for (const auto& [key, value] : fit_of(run).allocator.settings) {
-    const bool is_fitted = std::ranges::count(fitted_keys, key) != 0;
+    const bool is_fitted = role_of(spec.name, key) == Role::release;
     if (is_fitted && !spec.has(key) && (!names_release || key == "padding")) spec.set(key, value);
   }
   // A key that the job's release lacks can only be tried after an upgrade.

@@ -30,6 +30,9 @@ Result replay(const Run& run, const ReplayOptions& options = {});
 /// Checked by making the allocator once, so that a bad SPEC is refused before any file is read. Throws InputError.
 Settings allocator_settings(const Spec& spec);
 
+/// A key that the allocator lacks counts as tuning.
+Role role_of(const std::string& allocator, const std::string& key);
+
 /// What the run was recorded with, or its format implies, else torch. A recorded key that mapsim cannot honour is left
 /// out, with a note.
 Settings stated_settings(const Run& run, std::vector<std::string>& notes);

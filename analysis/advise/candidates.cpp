@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "policies/allocator.hpp"
 #include "policies/allocators/torch/parameters.hpp"
+#include "sim/replay.hpp"
 
 namespace mapsim {
 namespace {
@@ -15,12 +16,6 @@ namespace {
 constexpr const char* expandable_key = "expandable_segments";
 constexpr const char* split_key = "max_split_size_mb";
 constexpr const char* divisions_key = "roundup_power2_divisions";
-
-Role role_of(const std::string& allocator, const std::string& key) {
-  const auto& parameters = Registry<Allocator>::global().find(allocator).parameters;
-  const auto found = std::ranges::find(parameters, key, &ParameterInfo::name);
-  return found == parameters.end() ? Role::tuning : found->role;
-}
 
 Spec with_key(Spec spec, const std::string& key, const std::string& value) {
   spec.set(key, value);

@@ -60,8 +60,7 @@ Demand demand_of(std::span<const JobRank> ranks, const DriverCosts& costs) {
       if (rank.evidence->memory != MemorySource::elsewhere) return;
       fail(
           "its buffers are all managed, pinned or the host's, so no GPU allocator has a say; to see where they lie, "
-          "use "
-          "replay with --machine");
+          "use replay with --machine");
     });
   }
   Demand demand{runs_of(ranks), costs};

@@ -172,8 +172,7 @@ class Wording {
     if (switched == nullptr) return "";
     return fmt::format(
         "The job switched expandable segments {} in mid-run. Every other setting here holds from start to end, so "
-        "remove "
-        "that switch from the code to use one.",
+        "remove that switch from the code to use one.",
         present(switched->last_switch).expandable ? "on" : "off");
   }
 

@@ -58,9 +58,7 @@ std::optional<ModelMiss> miss_of(const Validation& found) {
 }
 
 bool sets(const std::string& spec, std::string_view flag) {
-  return !spec.empty() && std::ranges::any_of(Spec::parse(spec).settings, [&](const Spec::Setting& setting) {
-    return setting.key == flag && setting.value == "True";
-  });
+  return !spec.empty() && Spec::parse(spec).value_of(flag) == "True";
 }
 
 Expandable expandable_of(const Run& run, const Symbols& symbols) {

@@ -136,9 +136,8 @@ FirstStep repeated(const Trace& trace, const Symbols& symbols, StepToRepeat step
 
 /// An optimiser without state, such as plain SGD, makes no request but may leave a mark.
 bool marks_an_optimiser(const Trace& trace, const Symbols& symbols, const Steps& steps) {
-  return steps.source == StepSource::marks || std::ranges::any_of(trace.annotations, [&](const Annotation& one) {
-           return symbols[one.name].starts_with("Optimizer.step#");
-         });
+  return steps.source == StepSource::marks ||
+         std::ranges::any_of(trace.annotations, [&](const Annotation& one) { return is_optimiser_step(one, symbols); });
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "traces/steps/steps.hpp"
+
 namespace mapsim {
 
 Sites::Sites(const Trace& trace, const Symbols& symbols)
@@ -46,11 +48,10 @@ Sites::Known& Sites::known(StackId stack) {
 /// the optimiser's step is marked to end, or at the first free of an older block.
 std::size_t Sites::start_of_teardown(std::uint32_t turn) const {
   const std::vector<Event>& events = trace_.events;
-  std::size_t end = events.size();
-  while (end != 0 && !events[end - 1].is_request()) --end;
+  std::size_t end = end_of_requests(trace_);
   std::int64_t marked = std::numeric_limits<std::int64_t>::max();
   for (const Annotation& annotation : trace_.annotations) {
-    const bool ends_turn = !annotation.begins && symbols_[annotation.name].starts_with("Optimizer.step#");
+    const bool ends_turn = !annotation.begins && is_optimiser_step(annotation, symbols_);
     if (ends_turn && end != 0 && !trace_.times.empty() && annotation.time >= trace_.times[end - 1])
       marked = std::min(marked, annotation.time);
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "sim/recorded_state.hpp"
+#include "traces/steps/steps.hpp"
 
 namespace mapsim {
 namespace {
@@ -62,8 +63,7 @@ class SizeMatcher {
 
   /// A program that frees its model after its last request is judged by what was live at that request.
   void leave_out_teardown() {
-    std::size_t last = trace_.events.size();
-    while (last != 0 && !trace_.events[last - 1].is_request()) --last;
+    const std::size_t last = end_of_requests(trace_);
     const auto set_up_bytes = [&](std::size_t moment) {
       const std::vector<Life> lives = lives_after(trace_, moment);
       Bytes bytes;

@@ -62,10 +62,7 @@ class GrowthVerdict {
   [[nodiscard]] std::string growing(const Pile& pile) const {
     return fmt::format(
         "Memory is growing: step after step, blocks are replaced by larger ones, as with a KV cache or a longer "
-        "sequence. "
-        "That adds {} a step, "
-        "{}, "
-        "and {} so far.",
+        "sequence. That adds {} a step, {}, and {} so far.",
         format_size(pile.per_step), source_of(pile), format_size(pile.total));
   }
 

@@ -54,8 +54,7 @@ class Verdict {
     if (request.later_peak != 0_B) {
       return fmt::format(
           "Memory was truly full: the live data reaches {}, and there is room for {}. {} No allocator setting helps: "
-          "the "
-          "live data must shrink by at least {}.",
+          "the live data must shrink by at least {}.",
           format_size(request.later_peak), format_size(room), event, format_size(request.later_peak - room));
     }
     if (found_.fullness == Fullness::full) {
@@ -145,12 +144,11 @@ class Verdict {
   }
 
   [[nodiscard]] std::string headline_of_peak() const {
-    if (const auto& first = found_.evidence.first_step;
-        first && found_.capacity && first->later_peak > *found_.capacity)
-      return "The first step did not run out, but the next one probably will.";
-    if (const auto& first = found_.evidence.first_step;
-        first && found_.capacity && first->peak_with_gradients > *found_.capacity)
-      return "The first step did not run out, but the next one may.";
+    if (const auto& first = found_.evidence.first_step; first && found_.capacity) {
+      if (first->later_peak > *found_.capacity)
+        return "The first step did not run out, but the next one probably will.";
+      if (first->peak_with_gradients > *found_.capacity) return "The first step did not run out, but the next one may.";
+    }
     const char* subject = found_.evidence.first_step ? "The first step" : "It";
     const char* rest = found_.flushes >= many_flushes        ? "but only by flushing its cache again and again"
                        : found_.blame == Blame::held_back    ? "but much memory waited for other streams"

@@ -8,7 +8,6 @@
 
 #include "analysis/evidence/evidence.hpp"
 #include "core/text.hpp"
-#include "sim/machine/result.hpp"
 
 namespace mapsim::sweep {
 namespace {
@@ -50,10 +49,13 @@ bool is_unavailable(const Json& row) {
 
 bool is_timed(const Json& row) { return row["kernel_seconds"].number() > 0; }
 
-bool is_open(const Json& row) {
-  return Performance{.best_seconds = row["best_seconds"].number(), .worst_seconds = row["worst_seconds"].number()}
-      .is_open();
+Performance times_of(const Json& row) {
+  return {.seconds = row["seconds"].number(),
+          .best_seconds = row["best_seconds"].number(),
+          .worst_seconds = row["worst_seconds"].number()};
 }
+
+bool is_open(const Json& row) { return times_of(row).is_open(); }
 
 Timing timing_of(std::span<const Json> rows, std::span<const std::size_t> group) {
   std::map<std::string, Bounds> setups;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/json.hpp"
+#include "sim/machine/result.hpp"
 
 namespace mapsim::sweep {
 
@@ -24,6 +25,8 @@ bool fits(const Json& row);
 bool is_unavailable(const Json& row);
 /// Whether it ran kernels on a machine.
 bool is_timed(const Json& row);
+/// Its time, with the bounds.
+Performance times_of(const Json& row);
 /// Whether its bounds are more than a hundredth apart.
 bool is_open(const Json& row);
 

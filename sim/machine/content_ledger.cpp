@@ -15,7 +15,7 @@ bool overwrites_all(const Use& use) {
 
 void ContentLedger::occupy(Range range) {
   buffers_.update(range, [](std::uint32_t& count) { ++count; });
-  for (Range gap; !(gap = buffers_.first_gap(range)).empty(); range.begin = gap.end) buffers_.assign(gap, 1);
+  buffers_.fill_gaps(range, 1);
 }
 
 std::vector<Range> ContentLedger::vacate(Range range) {

@@ -49,13 +49,12 @@ void merge_repeats(std::vector<Access>& accesses, std::size_t first) {
     return std::tie(access.buffer, access.writes, access.offset, access.size, access.pattern, access.skew,
                     access.uncertain);
   };
-  const auto touched = [](const Access& access) { return access.touched == 0_B ? access.size : access.touched; };
   std::vector<std::size_t> order(accesses.size() - first);
   std::iota(order.begin(), order.end(), first);
   std::ranges::sort(order, {}, [&](std::size_t index) { return std::pair{key_of(index), index}; });
   std::size_t kept = order.front();
   for (const std::size_t index : std::span{order}.subspan(1)) {
-    const Bytes sum = touched(accesses[kept]) + touched(accesses[index]);
+    const Bytes sum = touched_by(accesses[kept]) + touched_by(accesses[index]);
     if (key_of(index) != key_of(kept) || sum > max_size) {
       kept = index;
       continue;

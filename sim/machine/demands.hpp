@@ -36,9 +36,8 @@ struct Demands {
   }
 };
 
-inline double bytes_of(const Access& access) {
-  return static_cast<double>((access.touched == 0_B ? access.size : access.touched).count);
-}
+inline Bytes touched_by(const Access& access) { return access.touched == 0_B ? access.size : access.touched; }
+inline double bytes_of(const Access& access) { return static_cast<double>(touched_by(access).count); }
 
 struct Venue {
   const Machine* machine = nullptr;

@@ -72,10 +72,9 @@ void Mover::note_unnoticed_victims(std::span<const Use> uses) {
   for (const Use& use : uses) {
     transit_.each(use.range, [&](Range part, const Transit& transit) {
       if (!transit.is_unnoticed || transit.from != 0 || transit.has_arrived(at_start_)) return;
-      for (Range gap; !(gap = counted.first_gap(part)).empty(); part.begin = gap.end) {
-        counted.assign(gap);
+      counted.fill_gaps(part, {}, [&](Range gap) {
         own_victims_.push_back({transit.mark, static_cast<double>(gap.size().count)});
-      }
+      });
     });
   }
 }

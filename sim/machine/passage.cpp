@@ -61,8 +61,7 @@ void Passage::add_departure(const Move& move) {
   if (move.range.empty()) return;
   const double copied = move.bytes / length_of(move.range);
   departures_.update(move.range, [&](Departure& earlier) { earlier = {move.timing, earlier.copies + copied}; });
-  for (Range gap, rest = move.range; !(gap = departures_.first_gap(rest)).empty(); rest.begin = gap.end)
-    departures_.assign(gap, {move.timing, copied});
+  departures_.fill_gaps(move.range, {move.timing, copied});
 }
 
 template <class Visit>
@@ -83,10 +82,7 @@ void Passage::verify(const Launch& launch) const {
   RangeSet counted;
   double absent = 0;
   const auto count = [&](const Use& use, Range range) {
-    for (Range gap; !(gap = counted.first_gap(range)).empty(); range.begin = gap.end) {
-      counted.assign(gap);
-      absent += std::min(length_of(gap), use.bytes_in(gap));
-    }
+    counted.fill_gaps(range, {}, [&](Range gap) { absent += std::min(length_of(gap), use.bytes_in(gap)); });
   };
   bool misses_all = false;
   for (const Use& use : launch.uses) {

@@ -86,7 +86,7 @@ class Writer {
 
   void begin_tenure(Range claim) {
     if (!options_.wants_tenures || claim.begin >= script_.areas.pinned) return;
-    for (Range gap; !(gap = born_.first_gap(claim)).empty(); claim.begin = gap.end) born_.assign(gap, now());
+    born_.fill_gaps(claim, now());
   }
 
   void end_tenures(Range range) {

@@ -46,6 +46,10 @@ def swap(timing: str, back: bool = False, claim: bool = False) -> Step:
     return step
 
 
+def evict_unnoticed(tiers: Any, ranges: list[mapsim.Range]) -> None:
+    tiers.exchange((0, 0), ranges[:1], "unnoticed")
+
+
 def pause(seconds: float, stream: int = 0) -> list[str]:
     """A kernel that reads one byte. One without accesses would be taken to read all memory."""
     return [*kernel(seconds=seconds, stream=stream), row("read", "b", 1)]
@@ -71,7 +75,7 @@ class PhysicsTest(MachineTest):
             for gib in (4, 3):
 
                 def step(tiers: Any, ranges: list[mapsim.Range], timing: str = timing, gib: int = gib) -> None:
-                    tiers.exchange((0, 0), ranges[:1], "unnoticed")
+                    evict_unnoticed(tiers, ranges)
                     tiers.exchange((ranges[1][0], ranges[1][0] + gib * GIB), [], timing)
 
                 # As much of `a` has left as has come of `b`, so the kernel finds 4 GiB far.
@@ -99,14 +103,11 @@ class PhysicsTest(MachineTest):
                 self.assertGreaterEqual(read_far, 4 * GIB - 1, (seed, reader))
 
     def test_a_victim_keeps_its_room_while_a_kernel_of_another_stream_uses_it(self) -> None:
-        def evict(tiers: Any, ranges: list[mapsim.Range]) -> None:
-            tiers.exchange((0, 0), ranges[:1], "unnoticed")
-
         def fetch(tiers: Any, ranges: list[mapsim.Range]) -> None:
             tiers.exchange(ranges[1], [], "ahead")
 
         first, last = (*A_AND_B, *kernel("a", seconds=2)), kernel("b", seconds=1, stream=1)
-        self.takes(self.run_with(*first, *pause(0.5, stream=1), *last, before_0=evict, before_2=fetch), 2 + 1)
+        self.takes(self.run_with(*first, *pause(0.5, stream=1), *last, before_0=evict_unnoticed, before_2=fetch), 2 + 1)
         self.takes(self.run_with(*first, *last, beside_0=swap("at_once")), 0.4 + 2 + 1)
 
     def test_data_that_has_not_come_cannot_be_read_on_its_way_out(self) -> None:
@@ -118,16 +119,13 @@ class PhysicsTest(MachineTest):
         self.takes(self.run_with(*A_AND_B, *kernel("a", seconds=1), beside_0=swap("ahead")), 1 + 0.4)
 
     def test_room_is_free_only_once_its_victims_have_left(self) -> None:
-        def evict(tiers: Any, ranges: list[mapsim.Range]) -> None:
-            tiers.exchange((0, 0), ranges[:1], "unnoticed")
-
         rows = (A_AND_B[0], *kernel(), A_AND_B[1], *kernel(writes=("b",), seconds=1))
-        self.takes(self.run_with(*rows, beside_0=evict), 0.4 + 1)
+        self.takes(self.run_with(*rows, beside_0=evict_unnoticed), 0.4 + 1)
 
         # Another trace does not get that room either.
         first = self.trace(A_AND_B[0], *kernel(seconds=1), name="first.csv")
         second = self.trace(*kernel(seconds=0.01), A_AND_B[1], *kernel(writes=("b",)), name="second.csv")
-        policy = scripted(beside_0=lambda tiers, ranges: evict(tiers, ranges) if ranges else None)
+        policy = scripted(beside_0=lambda tiers, ranges: evict_unnoticed(tiers, ranges) if ranges else None)
         ranks = mapsim.replay(f"{first}+{second}", machine=self.folder / "machine.toml", migration=policy)["ranks"]
         self.close(ranks[1]["memories"]["hbm"]["peak"], 0.02 * 10 * GIB, within=0.1)
 

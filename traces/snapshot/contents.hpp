@@ -96,9 +96,6 @@ Spec read_settings(const pickle::Document& document, pickle::Value settings);
 /// The first release of PyTorch that writes all the keys of the snapshot, or nothing if they tell none.
 std::string read_oldest_release(const pickle::Document& document);
 
-/// Whether the SPEC gives the key this very value.
-bool says(const Spec& spec, std::string_view key, std::string_view value);
-
 /// The sealed run. Throws InputError.
 Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols);
 

@@ -49,8 +49,7 @@ struct SplitLimit {
 };
 
 std::optional<Bytes> megabytes_of(const Spec& allocator, std::string_view key) {
-  const auto found = std::ranges::find(allocator.settings, key, &Spec::Setting::key);
-  const auto megabytes = found == allocator.settings.end() ? std::nullopt : parse_whole(found->value);
+  const auto megabytes = parse_whole(allocator.value_of(key).value_or(""));
   if (!megabytes) return std::nullopt;
   return 1_MiB * std::min(*megabytes, max_size / 1_MiB);
 }

@@ -55,7 +55,7 @@ Spec read_settings(const Document& document, Value settings) {
   }
   if (const Value flag = get("expandable_segments"); !flag.is(Value::Type::none)) {
     // A platform without expandable segments takes the string, and keeps the value off.
-    if (flag.index() != 0 || !says(spec, "expandable_segments", "True"))
+    if (flag.index() != 0 || spec.value_of("expandable_segments") != "True")
       settle("expandable_segments", flag.index() != 0 ? "True" : "False");
   }
   if (const Value table = get("roundup_power2_divisions"); table.is(Value::Type::dict)) {
@@ -75,11 +75,6 @@ std::string read_oldest_release(const Document& document) {
   if (!segments.empty() && has(segments.front(), "expandable_segment_base")) return "2.16";
   if (has(document.root, "host_traces")) return "2.14";
   return has(settings, "max_round_threshold") ? "2.13" : "";
-}
-
-bool says(const Spec& spec, std::string_view key, std::string_view value) {
-  const auto found = std::ranges::find(spec.settings, key, &Spec::Setting::key);
-  return found != spec.settings.end() && found->value == value;
 }
 
 }  // namespace mapsim::snapshot

@@ -53,8 +53,8 @@ Proof read_proof(const std::vector<Entry>& history) {
 SettingsInEffect settings_in_effect(const Device& device, const std::optional<Spec>& settings) {
   Spec spec = settings.value_or(Spec{"torch", {}});
   if (spec.name != "torch") return {spec, spec.text()};
-  const bool is_asked_for = says(spec, expandable_key, "True");
-  const bool is_off_at_dump = says(spec, expandable_key, "False");
+  const bool is_asked_for = spec.value_of(expandable_key) == "True";
+  const bool is_off_at_dump = spec.value_of(expandable_key) == "False";
   if (is_off_at_dump) spec.erase(expandable_key);
   const std::string asked = settings ? spec.text() : "";
 

@@ -27,9 +27,9 @@ Bounds annotated_bounds(const Trace& trace, const Symbols& symbols) {
   std::vector<std::int64_t> ends;
   TextId optimiser{};  // Of several, only the first counts.
   for (const Annotation& annotation : trace.annotations) {
-    const std::string_view name = symbols[annotation.name];
-    if (annotation.begins && name.starts_with("ProfilerStep#")) starts.push_back(annotation.time);
-    if (!annotation.begins && name.starts_with("Optimizer.step#") && (ends.empty() || annotation.name == optimiser)) {
+    if (annotation.begins && symbols[annotation.name].starts_with("ProfilerStep#")) starts.push_back(annotation.time);
+    if (!annotation.begins && is_optimiser_step(annotation, symbols) &&
+        (ends.empty() || annotation.name == optimiser)) {
       optimiser = annotation.name;
       ends.push_back(annotation.time);
     }
@@ -86,6 +86,16 @@ std::optional<std::size_t> Steps::holding(std::uint64_t event) const {
 std::size_t requests_between(const Trace& trace, std::size_t begin, std::size_t end) {
   return static_cast<std::size_t>(
       std::ranges::count_if(std::span{trace.events}.subspan(begin, end - begin), &Event::is_request));
+}
+
+std::size_t end_of_requests(const Trace& trace) {
+  std::size_t end = trace.events.size();
+  while (end != 0 && !trace.events[end - 1].is_request()) --end;
+  return end;
+}
+
+bool is_optimiser_step(const Annotation& annotation, const Symbols& symbols) {
+  return symbols[annotation.name].starts_with("Optimizer.step#");
 }
 
 Steps find_steps(const Trace& trace, const Symbols& symbols) {

@@ -51,6 +51,12 @@ struct Steps {
 /// Among the events from `begin` up to `end`.
 std::size_t requests_between(const Trace& trace, std::size_t begin, std::size_t end);
 
+/// The event after the last request, or 0. What follows may be the program's tearing down.
+std::size_t end_of_requests(const Trace& trace);
+
+/// Whether it is either end of the mark that PyTorch puts around an optimiser's step.
+bool is_optimiser_step(const Annotation& annotation, const Symbols& symbols);
+
 /// A period needs one whole step and the start of a second. Takes time in proportion to the events.
 Steps find_steps(const Trace& trace, const Symbols& symbols);
 

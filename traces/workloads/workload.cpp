@@ -16,8 +16,7 @@ TraceFile generate(const Spec& spec) {
 }
 
 std::string input_file_of(const Spec& spec) {
-  const auto setting = std::ranges::find(spec.settings, "file", &Spec::Setting::key);
-  const std::string path = setting == spec.settings.end() ? "" : setting->value;
+  const std::string path{spec.value_of("file").value_or("")};
   return path.starts_with('[') && path.ends_with(']') ? path.substr(1, path.size() - 2) : path;
 }
 

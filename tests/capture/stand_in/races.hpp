@@ -82,7 +82,7 @@ class RaceDetector {
   }
 
   void remember(LastTouches& bytes, mapsim::Range range, const Touch& touch) const {
-    for (mapsim::Range gap; !(gap = bytes.first_gap(range)).empty();) bytes.assign(gap);
+    bytes.fill_gaps(range);
     bytes.update(range, [&](std::vector<Touch>& touches) {
       std::erase_if(touches, [&](const Touch& old) {
         return old.is_before(host) || (old.stream == touch.stream && old.block == touch.block);
