@@ -114,6 +114,7 @@ class Attempt {
   void keep() {
     reach_ = reach_of(difference_);
     fit_.guess = guess_;
+    fit_.is_exact = !difference_;
     fit_.notes = describe_alternatives(trace_, recording_, guess_);
     if (const std::size_t tails = lengthened_tails(recording_, guess_.start); tails + ages_.orderings() != 0) {
       fit_.notes.push_back(fmt::format(

@@ -30,6 +30,7 @@ struct Fit {
   /// The recording that the guess belongs to, if the history had to be taken to begin inside its first request.
   std::optional<Recording> mended;
   std::vector<std::string> notes;  ///< Which hidden facts were read from the recording's later answers.
+  bool is_exact = false;           ///< Its prediction was compared with the whole recording, and gave every answer.
 };
 
 struct FitOptions {
