@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "traces/format.hpp"
 #include "traces/in_memory.hpp"
+#include "traces/save.hpp"
 
 namespace mapsim::cli {
 

@@ -11,6 +11,7 @@
 #include "sim/record.hpp"
 #include "traces/format.hpp"
 #include "traces/job.hpp"
+#include "traces/save.hpp"
 
 namespace mapsim::cli {
 namespace {

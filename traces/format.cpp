@@ -109,29 +109,4 @@ bool is_trace(const std::string& path) try {
   return false;
 }
 
-void refuse_to_overwrite_trace(const std::string& trace, const std::string& output) {
-  refuse_to_overwrite(trace.starts_with(generated_prefix) ? input_file_of(spec_of(trace)) : trace, output);
-}
-
-std::unique_ptr<Format> format_for(const std::string& path) {
-  std::string name = lower_case(path);
-  strip_compression(name);
-  std::vector<std::string> known;
-  for (const auto& entry : Registry<Format>::global().entries()) {
-    auto format = entry.second.make();
-    for (const std::string_view extension : format->traits().extensions) {
-      if (name.ends_with(extension)) return format;
-      known.emplace_back(extension);
-    }
-  }
-  throw PlacedError{printable(path), "its extension names no format; end it with one of: " + joined(known)};
-}
-
-void save(const std::string& path, const Symbols& symbols, std::span<const Run* const> runs) {
-  const auto format = format_for(path);
-  Output output{path};
-  at_place(printable(path), [&] { format->write(symbols, runs, output); });
-  output.commit();
-}
-
 }  // namespace mapsim

@@ -54,11 +54,4 @@ TraceFile read_any(Input& input, const std::string& profile = {});
 /// Whether a file's content says clearly that it is a trace.
 bool is_trace(const std::string& path);
 
-/// Throws InputError if `output` is the trace's file, or the file that its generator reads.
-void refuse_to_overwrite_trace(const std::string& trace, const std::string& output);
-
-/// The format that the extension of `path` asks for. Throws InputError.
-std::unique_ptr<Format> format_for(const std::string& path);
-void save(const std::string& path, const Symbols& symbols, std::span<const Run* const> runs);
-
 }  // namespace mapsim

@@ -9,6 +9,7 @@
 #include "traces/format.hpp"
 #include "traces/in_memory.hpp"
 #include "traces/job.hpp"
+#include "traces/save.hpp"
 
 namespace mapsim::sweep {
 namespace {

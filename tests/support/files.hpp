@@ -8,6 +8,7 @@
 #include <string>
 
 #include "traces/format.hpp"
+#include "traces/save.hpp"
 
 namespace mapsim::test {
 
