@@ -27,7 +27,7 @@ function(mapsim_folder folder)
 endfunction()
 
 mapsim_folder(core)
-mapsim_folder(traces ZLIB::ZLIB mapsim_zstd simdjson::simdjson SQLite3::SQLite3 Boost::headers)
+mapsim_folder(traces ZLIB::ZLIB mapsim_zstd mapsim_uchardet Iconv::Iconv simdjson::simdjson SQLite3::SQLite3 Boost::headers)
 mapsim_embed(mapsim_traces suite_recordings traces/suite/recordings *.mtrace)
 mapsim_folder(models Boost::headers tomlplusplus::tomlplusplus)
 mapsim_embed(mapsim_models preset_files models/machine/presets *.toml)

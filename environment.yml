@@ -12,6 +12,7 @@ dependencies:
   - simdjson
   - libsqlite
   - tomlplusplus
+  - uchardet
   - zlib
   - zstd
   - catch2=2.13

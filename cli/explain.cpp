@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/explain/figures.hpp"
 #include "cli/card.hpp"
 #include "cli/common.hpp"
 #include "cli/paragraph.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/table.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/shell.hpp"
 #include "core/text.hpp"
 #include "traces/job.hpp"
@@ -23,7 +25,7 @@ ExplainOptions explain_options_from(const Arguments& arguments) {
   ExplainOptions options{replay_options_from(arguments), arguments.has(addresses_flag)};
   options.card = card_from(arguments);
   if (const auto given = arguments.one(at_flag())) {
-    options.event = trim(*given) == "end" ? ExplainOptions::last_event : parse_whole(trim(*given));
+    options.event = trim(*given) == "end" ? ExplainOptions::last_event : parse_count(*given);
     if (!options.event) fail("--at: {} is no moment; give an event's number, or end", in_quotes(*given));
   }
   return options;
@@ -31,7 +33,7 @@ ExplainOptions explain_options_from(const Arguments& arguments) {
 
 std::size_t rows_from(const Arguments& arguments) {
   const std::string given = arguments.one(top_flag()).value_or("10");
-  const std::size_t rows = parse_whole(trim(given)).value_or(0);
+  const std::size_t rows = parse_count(given).value_or(0);
   if (rows == 0) fail("--top: {} is no number of rows; give 1 or more", in_quotes(given));
   return rows;
 }
@@ -187,6 +189,23 @@ Exit explain_trace(const Arguments& arguments) {
   return Exit::done;
 }
 
+Exit explain_operand(const Arguments& arguments) try {
+  return explain_trace(arguments);
+} catch (const pasted::PlacedFigures& pasted) {
+  const std::string& path = arguments.operands.front();
+  if (is_job(path)) throw;
+  for (const Flag& flag :
+       {allocator_flag, capacity_flag, card_flag(), device_flag, process_flag, steps_flag, addresses_flag, at_flag()}) {
+    if (arguments.has(flag)) fail("--{} needs a trace. {}", flag.name, pasted.what());
+  }
+  if (arguments.has(json_flag)) {
+    print(Json::object(members_of(path, pasted.figures)));
+  } else {
+    for (const std::string& paragraph : verdict_of(pasted.figures)) print_paragraph(paragraph);
+  }
+  return Exit::done;
+}
+
 Command explain_command() {
   return {.name = "explain",
           .operands = "TRACE",
@@ -202,7 +221,7 @@ Command explain_command() {
                     at_flag(),
                     top_flag(),
                     json_flag},
-          .run = explain_trace};
+          .run = explain_operand};
 }
 
 const CommandRegistration explain_registration{40, explain_command};

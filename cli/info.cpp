@@ -7,7 +7,9 @@
 #include "cli/common.hpp"
 #include "cli/table.hpp"
 #include "core/text.hpp"
+#include "traces/in_memory.hpp"
 #include "traces/job.hpp"
+#include "traces/job_folder.hpp"
 
 namespace mapsim::cli {
 namespace {
@@ -47,6 +49,9 @@ Json::Members members_of(const Run& run) {
 Json::Members members_of(const std::string& path, const TraceFile& file, const Run& chosen) {
   Json::Members members{{"trace", path}, {"format", file.format}, {"rank", json_of_rank(chosen.rank)}};
   for (auto& member : members_of(chosen)) members.push_back(std::move(member));
+  members.emplace_back("read", file.reading.empty() ? Json() : Json(file.reading));
+  members.emplace_back("vertices", file.graph ? Json(file.graph->vertices) : Json());
+  members.emplace_back("edges", file.graph ? Json(file.graph->edges) : Json());
   std::vector<Json> devices;
   devices.reserve(file.runs.size());
   for (const Run& run : file.runs) devices.push_back(Json::object(members_of(run)));
@@ -58,6 +63,11 @@ void print_heading(const std::string& path, const TraceFile& file, const Run& ch
   Table about{"<<"};
   about.add({"trace", path});
   about.add({"format", file.format});
+  if (!file.reading.empty()) about.add({"read", file.reading});
+  if (file.graph) {
+    about.add({"graph",
+               fmt::format("{} vertices, {}", with_commas(file.graph->vertices), counted(file.graph->edges, "edge"))});
+  }
   if (chosen.recording) about.add({"recorded with", chosen.recording->allocator});
   if (!chosen.gpu.empty()) about.add({"GPU", chosen.gpu});
   if (const auto unseen = unseen_memory(chosen))
@@ -111,6 +121,10 @@ Exit info(const Arguments& arguments) {
     ranks.push_back(members_of(path, file, chosen));
     outcomes.push_back(
         rank_outcome(chosen, recorded_oom(chosen), recorded_peak(chosen).value_or(chosen.trace.peak_requested)));
+  }
+  if (const std::string& operand = arguments.operands.front(); job && !is_built_in(operand) && !is_in_memory(operand)) {
+    for (const std::string& path : scan_job_folder(operand).left_out)
+      notes.push_back(fmt::format("{} is a trace too, but is not taken for a rank of this job", file_name(path)));
   }
   json ? print(json_of_operand(job, std::move(ranks), worst_rank(outcomes))) : fmt::print("{}", table.text());
   print_notes(notes, json);

@@ -14,7 +14,10 @@ find_package(ZLIB QUIET)
 find_package(simdjson QUIET)
 find_package(SQLite3 3.36 QUIET)
 find_package(tomlplusplus 3.3 QUIET)
-# Not every distribution ships zstd's own CMake package.
+find_package(Iconv QUIET)
+# Not every distribution ships CMake packages for these two.
+find_path(UCHARDET_INCLUDE_DIR uchardet/uchardet.h)
+find_library(UCHARDET_LIBRARY uchardet)
 find_path(ZSTD_INCLUDE_DIR zstd.h)
 find_library(ZSTD_LIBRARY zstd)
 
@@ -30,12 +33,17 @@ endmacro()
 if(ZSTD_INCLUDE_DIR AND ZSTD_LIBRARY)
   set(ZSTD_FOUND ON)
 endif()
+if(UCHARDET_INCLUDE_DIR AND UCHARDET_LIBRARY)
+  set(UCHARDET_FOUND ON)
+endif()
 mapsim_need(Boost_FOUND "Boost 1.74" "libboost-context-dev libboost-program-options-dev libboost-graph-dev")
 mapsim_need(fmt_FOUND "fmt 9" libfmt-dev)
 mapsim_need(ZLIB_FOUND zlib zlib1g-dev)
 mapsim_need(simdjson_FOUND simdjson libsimdjson-dev)
 mapsim_need(SQLite3_FOUND "SQLite 3.36" libsqlite3-dev)
 mapsim_need(tomlplusplus_FOUND "toml++ 3.3" libtomlplusplus-dev)
+mapsim_need(Iconv_FOUND iconv libc6-dev)
+mapsim_need(UCHARDET_FOUND uchardet libuchardet-dev)
 mapsim_need(ZSTD_FOUND zstd libzstd-dev)
 if(MAPSIM_PYTHON)
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
@@ -59,3 +67,7 @@ add_library(mapsim_zstd UNKNOWN IMPORTED)
 set_target_properties(mapsim_zstd PROPERTIES
   IMPORTED_LOCATION ${ZSTD_LIBRARY}
   INTERFACE_INCLUDE_DIRECTORIES ${ZSTD_INCLUDE_DIR})
+add_library(mapsim_uchardet UNKNOWN IMPORTED)
+set_target_properties(mapsim_uchardet PROPERTIES
+  IMPORTED_LOCATION ${UCHARDET_LIBRARY}
+  INTERFACE_INCLUDE_DIRECTORIES ${UCHARDET_INCLUDE_DIR})

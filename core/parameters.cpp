@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/suggestion.hpp"
 #include "core/text.hpp"
 
@@ -23,13 +23,9 @@ std::optional<ParameterValue> parse_like(const ParameterValue& model, std::strin
     const std::string word = lower_case(text);
     if (word == "true" || word == "false") return word == "true";
   } else if (std::holds_alternative<std::int64_t>(model)) {
-    const bool negative = text.starts_with('-');
-    const auto whole = parse_whole(text.substr(negative ? 1 : 0));
-    if (whole && *whole <= std::numeric_limits<std::int64_t>::max()) {
-      return static_cast<std::int64_t>(*whole) * (negative ? -1 : 1);
-    }
+    if (const auto whole = parse_integer(text)) return *whole;
   } else if (std::holds_alternative<double>(model)) {
-    if (const auto real = parse_real(text)) return *real;
+    if (const auto real = parse_number(text)) return *real;
   } else if (std::holds_alternative<Bytes>(model)) {
     return parse_size(text);
   } else {

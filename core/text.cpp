@@ -89,8 +89,7 @@ std::string as_utf8(std::string_view text) {
   std::string valid;
   while (!text.empty()) {
     const std::size_t length = utf8_length(text);
-    if (length == 0) append_utf8(valid, static_cast<unsigned char>(text.front()));
-    valid += text.substr(0, length);
+    valid += length == 0 ? "\uFFFD" : text.substr(0, length);
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return valid;

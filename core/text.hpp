@@ -17,6 +17,7 @@ std::string lower_case(std::string_view text);
 /// With UTF-8's no-break and thin spaces as ordinary ones.
 std::string with_plain_spaces(std::string_view text);
 
+/// These two read what programs write; core/numbers.hpp reads what people do.
 /// Decimal digits only; nothing if there is anything else or the number needs more than 64 bits.
 std::optional<std::uint64_t> parse_whole(std::string_view text);
 /// A finite number and nothing else.
@@ -26,7 +27,7 @@ std::optional<double> parse_real(std::string_view text);
 std::size_t utf8_length(std::string_view text);
 void append_utf8(std::string& text, char32_t code_point);
 
-/// With each byte that is not UTF-8 read as Latin-1, the likeliest other encoding.
+/// Fit for JSON and the like: each byte that is not UTF-8 becomes the replacement character.
 std::string as_utf8(std::string_view text);
 /// Safe to print on a terminal: control characters and broken UTF-8 become `\xNN`.
 std::string printable(std::string_view text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 #include "sim/cut.hpp"
 #include "traces/steps/steps.hpp"
@@ -13,11 +14,10 @@ namespace {
 std::int64_t step_number(std::string_view part, std::int64_t fallback, std::string_view text) {
   part = trim(part);
   if (part.empty()) return fallback;
-  const bool is_negative = part.starts_with('-');
-  const std::uint64_t number = parse_whole(part.substr(is_negative ? 1 : 0)).value_or(max_events + 1);
-  if (number > max_events)
+  const auto number = parse_integer(part);
+  if (!number || static_cast<std::uint64_t>(std::abs(*number)) > max_events)
     fail("{} are no steps; write 2:5 for steps 2, 3 and 4, 2: for all from 2 on, or 3 for one", in_quotes(text));
-  return is_negative ? -static_cast<std::int64_t>(number) : static_cast<std::int64_t>(number);
+  return *number;
 }
 
 /// The first refused request that is not among the events from `begin` up to `end`.

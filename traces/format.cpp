@@ -1,13 +1,14 @@
 #include "traces/format.hpp"
 
-#include <algorithm>
-#include <array>
 #include <new>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "traces/in_memory.hpp"
+#include "traces/io/encoding.hpp"
 #include "traces/job.hpp"
+#include "traces/pasted/figures.hpp"
+#include "traces/strangers.hpp"
 #include "traces/suite/suite.hpp"
 #include "traces/workloads/workload.hpp"
 
@@ -18,27 +19,11 @@ constexpr std::string_view what_is_read = "'mapsim list formats' shows what it r
 constexpr std::string_view needs_no_profile =
     "--profile gives durations to an Execution Trace, which this is not; leave the flag out";
 
-/// Files that people mistake for traces.
-void refuse_known_strangers(std::string_view head) {
-  using namespace std::string_view_literals;
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> strangers{{
-      {"PK\x03\x04",
-       "a zip archive, such as a workbook or the work of torch.save; save a workbook as CSV, and a "
-       "snapshot with torch.cuda.memory._dump_snapshot"},
-      {"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"},
-      {"NVIDIA Tegra Profiler Report", "a report of Nsight Systems; run nsys export --type sqlite on it"},
-      {"\xFD"
-       "7zXZ\0"sv,
-       "compressed with xz; unpack it, or use gzip or zstd"},
-      {"BZh9", "compressed with bzip2; unpack it, or use gzip or zstd"},
-      {"version https://git-lfs", "a Git LFS pointer; fetch the real file with git lfs pull"},
-      {"<!DOCTYPE", "a web page; download the raw file"},
-      {"{", "JSON, but neither a PyTorch profile nor an Execution Trace"},
-      {"[{", "JSON, but neither a PyTorch profile nor an Execution Trace"},
-  }};
-  for (const auto& [start, what] : strangers) {
-    if (trim(head).starts_with(start)) fail("byte 0: it is {}. {}", what, what_is_read);
-  }
+/// A failure is mostly at the end of a log, so much of the text is searched.
+void refuse_pasted_figures(Input& input) {
+  constexpr std::size_t longest_log = std::size_t{64} << 20U;
+  const std::string text = text_at_start(input.peek(longest_log).substr(0, longest_log));
+  if (const auto figures = pasted::figures_in(text)) throw pasted::OnlyFigures{*figures};
 }
 
 std::pair<std::string, std::unique_ptr<Format>> find_format(std::string_view head, Format::Match wanted) {
@@ -49,14 +34,17 @@ std::pair<std::string, std::unique_ptr<Format>> find_format(std::string_view hea
 }
 
 std::pair<std::string, std::unique_ptr<Format>> format_of(Input& input) {
-  const std::string_view head = input.peek(Format::head_size);
+  std::string_view head = input.peek(Format::head_size);
   if (head.empty() && input.cut().empty())
     fail("it is empty; check that the job which wrote it got as far as saving it");
   if (auto found = find_format(head, Format::Match::yes); found.second) return found;
   if (!input.cut().empty()) throw InputError{input.cut()};
-  refuse_known_strangers(head);
+  refuse_pasted_figures(input);
+  head = input.peek().substr(0, Format::head_size);
+  if (const auto what = stranger_at(head)) fail("it is {}. {}", *what, what_is_read);
   if (auto found = find_format(head, Format::Match::perhaps); found.second) return found;
-  fail("byte 0: it is not a trace; it starts with {}. {}", in_quotes(head.substr(0, 12)), what_is_read);
+  fail("byte 0: it is not a trace, nor text in a known encoding; it starts with {}. {}", in_quotes(head.substr(0, 12)),
+       what_is_read);
 }
 
 Spec spec_of(const std::string& generated) { return Spec::parse(generated.substr(generated_prefix.size())); }
@@ -96,15 +84,20 @@ TraceFile load(const std::string& path, const Progress& progress, const std::str
       }
       Input input = open_input(path, progress);
       return read_any(input, profile);
+    } catch (const pasted::OnlyFigures& error) {
+      throw pasted::PlacedFigures{printable(path), error};
     } catch (const std::bad_alloc&) {
       fail("this machine has too little memory to load it; use a larger one, or record a shorter run");
     }
   });
 }
 
+bool is_trace_head(std::string_view head) {
+  return !head.empty() && find_format(head, Format::Match::yes).second != nullptr;
+}
+
 bool is_trace(const std::string& path) try {
-  Input input = open_input(path);
-  return !input.peek().empty() && find_format(input.peek(Format::head_size), Format::Match::yes).second != nullptr;
+  return is_trace_head(open_input(path).peek(Format::head_size));
 } catch (const InputError&) {
   return false;
 }

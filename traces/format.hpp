@@ -53,5 +53,6 @@ TraceFile load(const std::string& path, const Progress& progress = {}, const std
 TraceFile read_any(Input& input, const std::string& profile = {});
 /// Whether a file's content says clearly that it is a trace.
 bool is_trace(const std::string& path);
+bool is_trace_head(std::string_view head);
 
 }  // namespace mapsim

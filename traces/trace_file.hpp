@@ -30,8 +30,15 @@ struct Run {
   Memo fit;                        ///< The rules that reproduce the recording, once sim/fit/ has found them.
 };
 
+struct GraphSize {
+  std::uint64_t vertices = 0;
+  std::uint64_t edges = 0;
+};
+
 struct TraceFile {
-  std::string format;  ///< The name of the format that it was read from.
+  std::string format;              ///< The name of the format that it was read from.
+  std::string reading;             ///< How a typed file was understood, for `info`. It is not stored.
+  std::optional<GraphSize> graph;  ///< Of the graph or matrix that a workload played out. It is not stored.
   Symbols symbols;
   std::vector<Run> runs;              ///< At least one.
   std::vector<std::string> warnings;  ///< About the file itself; they are not stored with it.

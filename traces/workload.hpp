@@ -85,6 +85,10 @@ class Program {
 
   /// Says that the trace is one rank of a parallel job, so that results say what they leave out.
   void set_rank(std::int32_t rank);
+  /// Says how large its graph or matrix is, for `mapsim info`.
+  void set_graph(std::uint64_t vertices, std::uint64_t edges);
+  /// Adds a remark that every result of the trace carries.
+  void note(std::string_view text);
   void use_stream(std::uint64_t handle);
   void use_roofline(const Roofline& roofline);
   /// The time of all kernels so far.

@@ -1,27 +1,29 @@
 #include <algorithm>
+#include <map>
 
 #include "analysis/plan/instance.hpp"
 #include "core/fail.hpp"
 #include "core/interruption.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
 #include "traces/csv/table_reader.hpp"
 #include "traces/format.hpp"
 #include "traces/io/encoding.hpp"
+#include "traces/pasted/figures.hpp"
+#include "traces/strangers.hpp"
 
 namespace mapsim::planning {
 namespace {
 
 constexpr std::uint64_t latest_time = std::uint64_t{1} << 62U;
 
-/// Also as spreadsheets write it, with an exponent or with its thousands marked. It has no unit.
-std::optional<std::uint64_t> whole_of(std::string_view text) try {
-  if (text.empty()) return std::nullopt;
-  const std::optional<std::uint64_t> plain = csv::parse_handle(text);
-  return plain || !is_digit(text.back()) ? plain : parse_size(text).count;
-} catch (const InputError&) {
-  return std::nullopt;
-}
+/// The first name of each is today's. The others are those of older files and other tools.
+using Names = std::vector<std::string>;
+const Names id_names{"id", "buffer", "buffer_id"};
+const Names lower_names{"lower", "start", "begin"};
+const Names upper_names{"upper", "end"};
+const Names alignment_names{"alignment", "align"};
 
 class RowReader {
  public:
@@ -34,6 +36,10 @@ class RowReader {
     } catch (const InputError& error) {
       fail("line {}: {}", table_.line(), error.what());
     }
+    for (const auto& [mark, doubt] : doubts_) {
+      if (thousands_marks_.find(mark) == std::string::npos) throw InputError{doubt};
+    }
+    instance_.notes = table_.ignored_columns(known_);
     if (const auto empty = std::ranges::count_if(instance_.problem, [](auto& row) { return row.lower == row.upper; })) {
       instance_.notes.push_back(
           fmt::format("lower equals upper for {}, which thus meet no other; if upper is the last moment of a life, "
@@ -46,43 +52,69 @@ class RowReader {
  private:
   static constexpr std::size_t missing = std::string_view::npos;
 
-  /// The first name is today's, and the others are those of older files.
-  [[nodiscard]] std::size_t column_of(const std::vector<std::string>& names) const {
-    std::size_t found = missing;
-    for (const std::string& name : names) {
-      if (table_.column(name) == missing) continue;
-      if (found != missing) fail("the columns {} and {} mean the same; remove one", table_.header()[found], name);
-      found = table_.column(name);
-    }
-    if (found == missing) fail("no column is named {}; the table starts with id,lower,upper,size", names.front());
-    return found;
+  /// The name that the table has for a column, or else the first.
+  std::string name_of(const Names& names) {
+    const auto is_there = [&](const std::string& name) { return table_.column(name) != missing; };
+    const auto found = std::ranges::find_if(names, is_there);
+    if (found == names.end()) return known_.emplace_back(names.front());
+    if (const auto other = std::find_if(found + 1, names.end(), is_there); other != names.end())
+      fail("the columns {} and {} mean the same; remove one", *found, *other);
+    return known_.emplace_back(*found);
+  }
+
+  std::size_t required(const Names& names) {
+    const std::string name = name_of(names);
+    const std::size_t column = names == id_names ? table_.column(name) : table_.value_column(name);
+    if (column == missing) fail("no column is named {}; the table starts with id,lower,upper,size", name);
+    return column;
   }
 
   void find_columns() {
-    id_ = column_of({"id", "buffer", "buffer_id"});
-    lower_ = column_of({"lower", "start", "begin"});
-    upper_ = column_of({"upper", "end"});
-    size_ = column_of({"size"});
-    alignment_ = table_.column("alignment");
-    offset_ = table_.column("offset");
-    gaps_ = table_.column("gaps");
+    id_ = required(id_names);
+    lower_ = required(lower_names);
+    upper_ = required(upper_names);
+    size_ = required({"size"});
+    alignment_ = table_.value_column(name_of(alignment_names));
+    offset_ = table_.value_column(name_of({"offset"}));
+    gaps_ = table_.value_column(name_of({"gaps"}));
   }
 
-  [[nodiscard]] std::int64_t time_in(std::size_t column) const {
+  /// A time such as `1.125` may be in seconds. It counts as 1125 only if other cells show that the mark is for
+  /// thousands.
+  std::int64_t time_in(std::size_t column) {
     const std::string_view text = table_[column];
-    const std::optional<std::uint64_t> time = whole_of(text.substr(text.starts_with('-') ? 1 : 0));
-    if (!time || *time > latest_time)
-      fail("{} is {}; write a whole number up to 2^62", table_.header()[column], in_quotes(text));
+    std::optional<std::uint64_t> time = parse_whole(text);
+    const auto number = time ? std::nullopt : Number::read(text);
+    if (number && number->unit.empty() && !number->is_rounded) time = number->whole();
+    if (text.starts_with("0x")) time = csv::parse_handle(text);
+    if (!time || *time > latest_time) {
+      fail("{} is {}; write a whole number up to 2^62, such as a count of steps or microseconds",
+           table_.header()[column], in_quotes(text));
+    }
+    if (number && number->thousands_mark != 0) learn(number->thousands_mark);
+    if (number && number->lone_mark != 0 && !doubts_.contains(number->lone_mark)) {
+      doubts_[number->lone_mark] = fmt::format(
+          "line {}: {} is ambiguous: '{}' may mark decimals or thousands; write times as whole numbers "
+          "without marks, such as counts of steps or microseconds",
+          table_.line(), in_quotes(text), number->lone_mark);
+    }
     return static_cast<std::int64_t>(*time) * (text.starts_with('-') ? -1 : 1);
   }
 
+  void learn(char thousands_mark) {
+    if (thousands_marks_.find(thousands_mark) == std::string::npos) thousands_marks_ += thousands_mark;
+  }
+
   /// Buffers on top of each other may reach higher than any one size.
-  [[nodiscard]] Bytes offset_in(std::size_t column) const {
+  Bytes offset_in(std::size_t column) {
     const std::optional<std::uint64_t> offset = parse_whole(table_[column]);
     return offset && *offset <= max_total.count ? Bytes{*offset} : size_in(column);
   }
 
-  [[nodiscard]] Bytes size_in(std::size_t column) const try {
+  Bytes size_in(std::size_t column) try {
+    if (column + 1 != id_) table_.refuse_split_size(column, column + 1 == size_ || column + 1 == offset_);
+    const auto number = parse_whole(table_[column]) ? std::nullopt : Number::read(table_[column]);
+    if (number && number->unit.empty()) learn(std::max(number->lone_mark, number->thousands_mark));
     return parse_size(table_[column]);
   } catch (const InputError& error) {
     fail("{}: {}", table_.header()[column], error.what());
@@ -120,6 +152,9 @@ class RowReader {
   std::size_t alignment_ = 0;
   std::size_t offset_ = 0;
   std::size_t gaps_ = 0;
+  Names known_;
+  std::string thousands_marks_;
+  std::map<char, std::string> doubts_;  // By mark: the refusal that stands unless the mark is one of thousands.
   Instance instance_;
   Bytes sizes_;
   Bytes alignments_;
@@ -140,9 +175,8 @@ bool is_table(std::string_view head) {
     return false;
   if (!telling_columns(head).empty()) return true;
   // Text that is no trace either is read as a table, so that the error names the columns that a table needs.
-  const auto is_sure = [&](const auto& entry) { return entry.second.make()->match(head) == Format::Match::yes; };
-  return is_text(head) && !csv::has_columns(head, {"op"}) &&
-         std::ranges::none_of(Registry<Format>::global().entries(), is_sure);
+  return is_text(head) && !csv::has_columns(head, {"op"}) && !stranger_at(head) &&
+         !pasted::figures_in(text_at_start(head)) && !is_trace_head(head);
 }
 
 Instance read_table(Input& input) {
@@ -156,9 +190,7 @@ void write_table(const Instance& instance, const std::vector<Bytes>& offsets, Ou
   output.write(is_aligned ? "id,lower,upper,size,alignment,offset\n" : "id,lower,upper,size,offset\n");
   for (std::size_t i = 0; i < offsets.size(); ++i) {
     const auto& [lower, upper, size, alignment] = instance.problem[i];
-    std::string id = csv::escaped(instance.ids[i]);
-    if (id.starts_with('#')) id = fmt::format("\"{}\"", id);  // Or it would pass for a comment.
-    output.write(fmt::format("{},{},{},{},", id, lower, upper, size.count));
+    output.write(fmt::format("{},{},{},{},", csv::escaped(instance.ids[i]), lower, upper, size.count));
     if (is_aligned) output.write(fmt::format("{},", alignment.count));
     output.write(fmt::format("{}\n", offsets[i].count));
   }

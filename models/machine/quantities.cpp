@@ -1,11 +1,11 @@
 #include "models/machine/quantities.hpp"
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <string>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 
 namespace mapsim {
@@ -30,23 +30,9 @@ std::map<std::string, double> bandwidth_units() {
 }
 
 const Scale& scale_of(Quantity kind) {
-  constexpr double day = 86'400;
   static const std::array<Scale, 9> scales{{
       {"plain number", "1.5", {{"", 1}}},
-      {"time",
-       "500 ns",
-       {{"ps", 1e-12},
-        {"ns", 1e-9},
-        {"us", 1e-6},
-        {"\u00B5s", 1e-6},
-        {"\u03BCs", 1e-6},
-        {"ms", 1e-3},
-        {"s", 1},
-        {"h", 3600},
-        {"day", day},
-        {"days", day},
-        {"year", 365 * day},
-        {"years", 365 * day}}},
+      {"time", "500 ns", {}},
       {"bandwidth", "55 GB/s", bandwidth_units()},
       {"power", "350 W", {{"w", 1}, {"kw", 1e3}}},
       {"energy", "4 pJ/bit", {{"pj/bit", 8e-12}, {"pj/byte", 1e-12}, {"nj/bit", 8e-9}, {"nj/byte", 1e-9}}},
@@ -70,35 +56,26 @@ std::string plain_unit(std::string unit) {
   return lower_case(unit);
 }
 
-std::size_t length_of_number(std::string_view text) {
-  std::size_t end = std::min(text.find_first_not_of("0123456789.,_"), text.size());
-  if (end + 1 < text.size() && (text[end] == 'e' || text[end] == 'E'))
-    end = std::min(text.find_first_not_of("0123456789", end + 2), text.size());
-  return end;
+std::optional<double> factor_of(const std::string& unit, Quantity kind) {
+  if (kind == Quantity::time) return seconds_in(unit);
+  const auto& units = scale_of(kind).units;
+  const auto found = units.find(plain_unit(unit));
+  return found == units.end() ? std::nullopt : std::optional{found->second};
 }
 
 }  // namespace
 
 double parse_quantity(std::string_view text, Quantity kind) {
   const Scale& scale = scale_of(kind);
-  const std::string spaced = with_plain_spaces(text);
-  const std::string_view whole = trim(spaced);
-  std::string digits{whole.substr(0, length_of_number(whole))};
-  const std::string unit = plain_unit(std::string{whole.substr(digits.size())});
-  if (const auto comma = digits.find(',');
-      comma != std::string::npos && digits.size() - comma == 4 && digits.front() != '0')
-    fail("{} is ambiguous: ',' may mark decimals or thousands; write it without", in_quotes(text));
-  std::erase(digits, '_');
-  std::ranges::replace(digits, ',', '.');
-
-  const double number = parse_real(digits).value_or(-1);
-  const auto factor = scale.units.find(unit);
+  const auto written = Number::read(text);
+  const double number = written ? unambiguous_real(*written, text).value_or(-1) : -1;
+  const std::string unit = written ? written->unit : "";
+  const auto factor = factor_of(unit, kind);
   if (number == 0 && unit.empty()) return 0;
-  if (number > 0 && unit.empty() && factor == scale.units.end())
+  if (number > 0 && unit.empty() && !factor)
     fail("{} has no unit; write it as in \"{}\"", in_quotes(text), scale.example);
-  if (number < 0 || factor == scale.units.end())
-    fail("{} is no {}; write it as in \"{}\"", in_quotes(text), scale.what, scale.example);
-  const double value = number * factor->second;
+  if (number < 0 || !factor) fail("{} is no {}; write it as in \"{}\"", in_quotes(text), scale.what, scale.example);
+  const double value = number * *factor;
   if (value > 1e24 || (value != 0 && value < 1e-24))
     fail("{} is out of range; check its digits and its unit", in_quotes(text));
   return value;

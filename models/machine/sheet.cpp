@@ -32,7 +32,7 @@ std::string text_of_file(const std::string& path) {
       if (text.size() > largest_file) fail("it is larger than the limit of 1 MiB; is this a machine file?");
       text += '\n';
     }
-    return with_plain_spaces(as_utf8(text));
+    return with_plain_spaces(text);
   });
 }
 

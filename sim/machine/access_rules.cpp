@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
+#include "core/suggestion.hpp"
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
 #include "traces/csv/table_reader.hpp"
@@ -25,14 +27,23 @@ AccessRule rule_of(const csv::TableReader& table) {
   if (rule.site.empty()) fail("the row has no site; name a file, a function or a buffer, or write * for all");
   if (const std::string_view share = cell("share"); !share.empty()) {
     if (!cell("touched").empty()) fail("it has both a share and the bytes touched; keep one");
-    const bool is_percent = share.size() > 1 && share.ends_with('%');
-    rule.share =
-        csv::number_of(trim(share.substr(0, share.size() - (is_percent ? 1 : 0))), "share; write it as in 0.01 or 1%");
-    if (is_percent) rule.share /= 100;
+    rule.share = parse_share(share).value_or(-1);
+    if (rule.share < 0) fail("{} is not a share; write it as in 0.01 or 1%", in_quotes(share));
   }
-  if (!cell("touched").empty()) rule.touched = parse_size(cell("touched"));
+  if (!cell("touched").empty()) {
+    table.refuse_split_size(table.column("touched"), false);
+    rule.touched = parse_size(cell("touched"));
+  }
   if (!cell("direction").empty()) rule.writes = csv::choice_of(cell("direction"), directions, "direction") == 1;
   return rule;
+}
+
+/// Other columns are the user's own, but one that nearly names a missing one would change the rules unseen.
+void refuse_misspelt(const std::string& name, const csv::TableReader& table) {
+  std::vector<std::string> missing = rule_columns;
+  std::erase_if(missing, [&](const std::string& known) { return table.column(known) != std::string_view::npos; });
+  if (const std::string guess = did_you_mean(name, missing); !guess.empty())
+    fail("unknown column {}{}; known columns: {}", in_quotes(name), guess, joined(rule_columns));
 }
 
 }  // namespace
@@ -43,10 +54,8 @@ std::vector<AccessRule> read_access_rules(const std::string& path) {
       csv::TableReader table{input, {"site", "pattern"}};
       std::vector<AccessRule> rules;
       try {
-        for (const std::string& name : table.header()) {
-          if (!name.empty() && name != "note" && std::ranges::count(rule_columns, name) == 0)
-            fail("unknown column {}; known columns: {}, note", in_quotes(name), joined(rule_columns));
-        }
+        for (const std::string& name : std::span{rule_columns}.subspan(2)) table.value_column(name);
+        for (const std::string& name : table.header()) refuse_misspelt(name, table);
         while (table.next()) {
           if (rules.size() == most_rules) fail("a file may have {} rules; cover more sites with each", most_rules);
           rules.push_back(rule_of(table));

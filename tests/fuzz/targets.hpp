@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "analysis/explain/explain.hpp"
+#include "analysis/explain/figures.hpp"
 #include "analysis/plan/verify.hpp"
 #include "analysis/survey/results.hpp"
 #include "analysis/sweep/league.hpp"
@@ -19,13 +20,14 @@
 #include "sim/record.hpp"
 #include "tests/support/files.hpp"
 #include "traces/mtrace/blocks.hpp"
-#include "traces/workloads/edges.hpp"
+#include "traces/workloads/workload.hpp"
 
 namespace mapsim::test {
 
-inline constexpr std::array<std::string_view, 15> fuzz_targets{
-    "profile", "execution-trace", "rmm",      "nsight",  "edge-list", "matrix-market", "csv", "snapshot", "mtrace",
-    "raw",     "machine",         "accesses", "results", "lifetimes", "survey"};
+inline constexpr std::array<std::string_view, 17> fuzz_targets{
+    "profile", "execution-trace", "rmm",    "nsight",     "edge-list", "matrix-market",
+    "csv",     "snapshot",        "mtrace", "raw",        "machine",   "accesses",
+    "results", "lifetimes",       "survey", "trace-plot", "pasted"};
 
 class Fuzzed {
  public:
@@ -37,6 +39,8 @@ class Fuzzed {
       use_results(bytes);
     } else if (target_ == "survey") {
       use_survey(bytes);
+    } else if (target_ == "pasted") {
+      use_pasted(bytes);
     } else if (target_ == "lifetimes") {
       use_lifetimes(bytes);
     } else {
@@ -85,10 +89,6 @@ class Fuzzed {
 
   [[nodiscard]] TraceFile read_edges(std::string_view bytes) const {
     std::ofstream{folder_ / "in", std::ios::binary} << bytes;
-    Input input = input_of(bytes);
-    // A few bytes can rightly ask for millions of rows, which only takes long.
-    if (const workloads::Edges edges = workloads::read_edges(input); std::max(edges.rows, edges.columns) > 10'000)
-      fail("too large to play out");
     const char* workload = bytes.size() % 3 == 0   ? "spgemm"
                            : bytes.size() % 3 == 1 ? "graph,iterations:2"
                                                    : "graph,iterations:2,layout:lists";
@@ -127,6 +127,15 @@ class Fuzzed {
     survey::write_results(stored, rows);
     if (rows_in(std::move(stored).bytes()).size() != rows.size())
       throw std::logic_error{"rows were lost in storing them again"};
+  }
+
+  static void use_pasted(std::string_view bytes) try {
+    Input input = input_of(bytes);
+    read_any(input);
+  } catch (const pasted::OnlyFigures& error) {
+    const Json record = Json::object(members_of("pasted", error.figures));
+    // No difference of two figures may wrap around.
+    if (record["verdict"].text().find("EiB") != std::string::npos) throw std::logic_error{record["verdict"].text()};
   }
 
   static void use_lifetimes(std::string_view bytes) {

@@ -2,8 +2,9 @@
 
 import csv
 import gzip
+import json
 
-from tests.support.harness import MIB, CommandTest
+from tests.support.harness import FAULTS, MIB, CommandTest
 
 CLEAN = "op,id,size,stream\nalloc,wé,4194304,0\nalloc,b,31457280,7\nfree,wé,,\nempty_cache,,,\nalloc,wé,100,7\n"
 HEADER = "op,id,size\n"
@@ -17,7 +18,13 @@ class CsvTest(CommandTest):
             "Latin-1": CLEAN.encode("latin-1"),
             "UTF-16 with tabs": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
             "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-            "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+            "Windows-1251": CLEAN.replace("wé", "веса модели").encode("cp1251"),
+            "Shift JIS, with a bar in a character": CLEAN.replace("wé", "ポインタの重み")
+            .replace(",", "|")
+            .encode("sjis"),
+            "missing values": CLEAN.replace(",,,", ",NA,None,nan").replace(",,", ",null,N/A").replace(",0\n", ",NA\n"),
+            "comments after rows": CLEAN.replace("\n", "  # why, and how\n"),
+            "numbers from NumPy": CLEAN.replace(",7", ",7.000000e+00").replace("4194304", "4.194304e+06"),
             "UTF-32": CLEAN.encode("utf-32"),
             "CRLF": CLEAN.replace("\n", "\r\n"),
             "CR": CLEAN.replace("\n", "\r"),
@@ -55,6 +62,14 @@ class CsvTest(CommandTest):
             HEADER + "alloc,a,1,048,576\n": "line 2: the row has 5 cells",
             "op id size stream\nalloc a 600 MiB\n": "line 2: the stream 'MiB' looks like the rest of the size",
             "op,id,size,stream\nalloc,a,4,096\n": "line 2: the stream '096' looks like the rest of the size",
+            "op,id,size,stream\nalloc,a,1,5 GiB\n": "line 2: the stream '5 GiB' looks like the rest of the size",
+            "op,id,size,stream\nalloc,a,262,144\n": "line 2: the stream '144' may be the rest of the size",
+            "op,id,size,stream\nalloc,a,1m,0 #main\n": "line 2: the stream '0 #main' is neither a whole number",
+            "op,id,size,stream\nalloc,a,1m,1.5\n": "line 2: the stream '1.5' is neither",
+            "op,id,size,stream\nalloc,a,1m,\uff10\n": "line 2: the stream '\uff10' is neither",
+            "op,id,size,pool\nalloc,a,1m,#REF!\n": "line 2: the pool '#REF!' is neither",
+            'op,id,size,seconds\nkernel,k,,"1,500"\n': "line 2: '1,500' is ambiguous",
+            "op,id,size,seconds,pool\nkernel,k,,0,002\n": "line 2: the pool '002' looks like the rest of the seconds",
             HEADER + "malloc,a,1\n": "line 2: unknown op 'malloc'; known ops: alloc, free",
             HEADER + 'alloc,"a,1\n': "line 2: a quote is never closed",
             HEADER + "alloc,a,1\nread,a\n": "line 3: a read or write needs a kernel",
@@ -66,6 +81,40 @@ class CsvTest(CommandTest):
         for content, message in cases.items():
             with self.subTest(message):
                 self.refused(["replay", self.write("bad.csv", content)], "bad.csv: ", message)
+
+    def test_text_that_cannot_be_decoded_is_refused(self) -> None:
+        self.refused(["info", self.write("a.csv", CLEAN.encode("utf-16")[:-1])], "cut short inside a character")
+        self.refused(["info", self.write("a.csv", CLEAN.encode("utf-16-le"))], "nor text in a known encoding")
+
+    def test_names_keep_their_letters(self) -> None:
+        """A detector alone takes UTF-8 with one such letter for another encoding."""
+        for name, encoding in (("5 \u00b5s", "utf-8"), ("wé", "utf-8"), ("веса первого слоя модели", "cp1251")):
+            path = self.write("a.csv", f"{HEADER}alloc,{name},1\n".encode(encoding))
+            self.assertEqual(self.json("explain", path)["holders"][0]["id"], name)
+
+    def test_missing_values_and_comments_make_no_stream_or_pool(self) -> None:
+        for name in ("clean", "comment", "r-na"):
+            self.assertEqual(self.figures(FAULTS / f"typed/trace-{name}.csv")["peak_reserved"], 100 * MIB)
+        self.refused(["replay", FAULTS / "typed/trace-thousands.csv"], "line 3: the stream '5 GiB' looks like")
+
+    def test_names_of_streams_stay_apart_and_near_twins_are_reported(self) -> None:
+        for streams, warning in (
+            (["stream # 1", "stream # 2"], ""),
+            (["main", "0"], ""),
+            (["100", "101"], ""),
+            (["main", "Main"], "'main' and 'Main' are read as two streams"),
+            (["0", "cuda:0"], "'cuda:0' is taken as a name"),
+        ):
+            path = self.write("a.csv", "op,id,size,stream\nalloc,a,512,{}\nalloc,b,4096,{}\n".format(*streams))
+            done = self.mapsim("info", path, "--json")
+            self.assertEqual(json.loads(done.stdout)["streams"], 2)
+            self.assertIn(warning, done.stderr)
+            self.assertEqual(bool(done.stderr), bool(warning))
+
+    def test_times_take_units_and_info_says_what_was_read(self) -> None:
+        path = self.write("a.csv", "run 7\nop;id;size;seconds\nkernel;k;;0,5\nkernel;k;;250 ms\n")
+        self.assertEqual(self.csv_rows(path), ["kernel,k,,0,,0.5", "kernel,k,,0,,0.25"])
+        self.assertEqual(self.json("info", path)["read"], "2 rows below the header in line 2, parted by semicolons")
 
     def test_typed_rows_are_not_taken_for_comments_or_cuts(self) -> None:
         for text in (

@@ -25,7 +25,7 @@ class FilesTest(CommandTest):
         cases = {
             b"PK\x03\x04rest": "zip archive",
             b'\n{"layers": []}': "JSON",
-            b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR": "not a trace",
+            b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR": "a picture",
             b"\x01" + random.Random(1).randbytes(4000): "not a trace",
             b"Dear all,\nthe job failed again.\n": "no header row",
             gzip.compress(b""): "empty",

@@ -4,6 +4,7 @@
 #include "traces/csv/table_reader.hpp"
 #include "traces/format.hpp"
 #include "traces/io/encoding.hpp"
+#include "traces/pickle/unpickler.hpp"
 
 namespace mapsim::csv {
 namespace {
@@ -13,7 +14,9 @@ class Csv final : public Format {
   [[nodiscard]] Traits traits() const override { return {.extensions = {".csv"}}; }
   [[nodiscard]] Match match(std::string_view head) const override {
     const bool is_json = trim(head).starts_with('{');
-    return !is_json && has_columns(head, required_columns()) ? Match::yes : is_text(head) ? Match::perhaps : Match::no;
+    return !is_json && has_columns(head, required_columns())      ? Match::yes
+           : is_text(head) && !pickle::starts_like_a_pickle(head) ? Match::perhaps
+                                                                  : Match::no;
   }
   [[nodiscard]] TraceFile read(Input& input) const override { return csv::read(input); }
 

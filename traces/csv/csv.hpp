@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <string_view>
 
 #include "traces/io/input.hpp"
@@ -15,13 +14,6 @@ namespace mapsim::csv {
 inline constexpr std::array<std::string_view, 5> kind_names{"device", "managed", "pinned", "host", "direct"};
 inline constexpr std::array<std::string_view, 3> pattern_names{"stream", "random", "dependent"};
 inline constexpr std::array<std::string_view, 4> work_names{"kernel", "copy", "fill", "prefetch"};
-
-/// The place of `text` among `names`, in any case; 0 if it is empty. Throws InputError, which calls it a `what`.
-std::size_t choice_of(std::string_view text, std::span<const std::string_view> names, std::string_view what);
-/// Zero or more, with a point or a comma; 0 if it is empty. Throws InputError, which says that it is not a `what`.
-double number_of(std::string_view text, std::string_view what);
-/// A Zipf exponent. Throws InputError.
-double skew_of(std::string_view text);
 
 inline std::vector<std::string> required_columns() { return {"op", "id", "size"}; }
 

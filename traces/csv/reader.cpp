@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <map>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
 #include "traces/csv/table_reader.hpp"
@@ -9,18 +11,26 @@
 namespace mapsim::csv {
 namespace {
 
-enum class Row : std::uint8_t { alloc, free, empty_cache, kernel, read, write, step, sync };
+enum class RowKind : std::uint8_t { alloc, free, empty_cache, kernel, read, write, step, sync };
 const std::vector<std::string> row_names{"alloc", "free", "empty_cache", "kernel", "read", "write", "step", "sync"};
 const std::vector<std::string> column_names{"op",   "id",   "size",    "stream",  "offset", "seconds",
                                             "kind", "pool", "pattern", "touched", "skew",   "work"};
 
-/// The `096` of `4,096`, or the `MiB` of `600 MiB`, when the same mark parts the cells.
-bool is_rest_of_size(std::string_view text) {
-  if (text.size() < 2 || text.size() > 3) return false;
-  if (text.size() == 3 && text.front() == '0') return parse_whole(text).has_value();
-  const std::string unit = lower_case(text);
-  return std::string_view{"kmgt"}.find(unit.front()) != std::string_view::npos &&
-         (unit.substr(1) == "b" || unit.substr(1) == "ib");
+/// A stream or a pool is a number or a name. A cell that is a damaged number, or a spreadsheet's error, is neither.
+void check_name(std::string_view text, std::string_view what) {
+  const auto number = Number::read(text.substr(0, text.find_first_of(" #")));
+  const bool has_wide_digit = text.starts_with("\xEF\xBC") && text.size() > 2 && (text[2] & 0xF0) == 0x90;
+  const bool is_damaged = (number && number->unit.empty()) || has_wide_digit || lower_case(text) == "inf";
+  const bool is_error = text.size() > 1 && text.front() == '#' && (text.back() == '!' || text.back() == '?');
+  if (is_damaged || is_error)
+    fail("the {} {} is neither a whole number nor a name; mend it, or leave the cell empty", what, in_quotes(text));
+}
+
+/// Names that differ only in this way are most likely one, mistyped.
+std::string folded(std::string_view name) {
+  std::string plain = lower_case(name);
+  plain.erase(std::min(plain.find_last_not_of(".,;:") + 1, plain.size()));
+  return plain;
 }
 
 class Reader {
@@ -29,18 +39,18 @@ class Reader {
 
   TraceFile run() && {
     try {
-      for (std::size_t i = 0; i < columns_.size(); ++i) columns_.at(i) = table_.column(column_names[i]);
+      for (std::size_t i = 0; i < columns_.size(); ++i)
+        columns_.at(i) = i == id ? table_.column(column_names[i]) : table_.value_column(column_names[i]);
       while (table_.next()) read_row();
     } catch (const InputError& error) {
       fail("line {}: {}", table_.line(), error.what());
     }
     if (trace_.events.empty())
       fail("line {}: it has a header but no events; add rows such as alloc,a,1 MiB", table_.line());
-    for (const std::string& name : table_.header()) {
-      if (name.empty() || std::ranges::count(column_names, name) != 0 || file_.warnings.size() == 10) continue;
-      file_.warnings.push_back(
-          fmt::format("the column {} is ignored; known columns: {}", in_quotes(name), joined(column_names)));
-    }
+    if (!doubt_.empty() && !has_plain_thousands_) throw InputError{doubt_};
+    std::ranges::copy(table_.ignored_columns(column_names), std::back_inserter(file_.warnings));
+    if (has_numbered_streams_ && !name_with_digits_.empty()) file_.warnings.push_back(name_with_digits_);
+    file_.reading = table_.summary();
     trace_.streams = std::move(streams_).finish(trace_.buffers, trace_.events);
     seal(trace_, file_.symbols);
     return std::move(file_);
@@ -56,35 +66,90 @@ class Reader {
 
   [[nodiscard]] std::string_view cell(Column column) const { return table_[columns_[column]]; }
 
-  [[nodiscard]] Row row_kind() const {
+  [[nodiscard]] RowKind row_kind() const {
     auto name = std::ranges::find(row_names, cell(op));
     if (name == row_names.end()) name = std::ranges::find(row_names, lower_case(cell(op)));
     if (name == row_names.end()) fail("unknown op {}; known ops: {}", in_quotes(cell(op)), joined(row_names));
-    return static_cast<Row>(name - row_names.begin());
+    return static_cast<RowKind>(name - row_names.begin());
   }
 
   /// A last row with no line end, and fewer cells than all its like, has lost some. Its size or id may have too.
-  void refuse_if_cut(Row row) {
+  void refuse_if_cut(RowKind row) {
     std::size_t& narrowest = narrowest_.at(index_of(row));
-    const bool is_typed_free = row == Row::free && !table_.has_line_end() && !parse_whole(cell(id));
+    const bool is_typed_free = row == RowKind::free && !table_.has_line_end() && !parse_whole(cell(id));
     if (!table_.has_line_end() && !is_typed_free && table_.width() < std::min(narrowest, table_.header().size())) {
       fail("the last row is cut short; copy the file again, or end the row with a line break if it is whole");
     }
     narrowest = narrowest == 0 ? table_.width() : std::min(narrowest, table_.width());
   }
 
+  /// Warns once of two names that may be meant as one.
+  TextId name_in(Column column) {
+    const std::string_view text = cell(column);
+    const TextId name = file_.symbols.intern(unguarded(text));
+    if (std::exchange(is_checked_[index_of(name)], 1) != 0) return name;
+    check_name(text, column_names[column]);
+    const auto [twin, is_new] = spellings_.try_emplace({column, folded(text)}, text);
+    if (!is_new && file_.warnings.empty()) {
+      file_.warnings.push_back(fmt::format("line {}: {} and {} are read as two {}s; if they are one, spell them alike",
+                                           table_.line(), in_quotes(twin->second), in_quotes(text),
+                                           column_names[column]));
+    }
+    return name;
+  }
+
   Stream stream_of_row() {
-    const std::string_view text = cell(stream);
-    const auto handle = parse_handle(text);
-    if (is_rest_of_size(text))
-      fail("the stream {} looks like the rest of the size; put quotes around the whole size", in_quotes(text));
-    const TextId name = handle ? TextId::empty : file_.symbols.intern(unguarded(text));
-    return handle ? streams_.of(*handle) : streams_.of(name);
+    const auto handle = parse_handle(cell(stream));
+    has_numbered_streams_ |= handle && !cell(stream).empty();
+    if (handle) return streams_.of(*handle);
+    if (name_with_digits_.empty() && std::ranges::any_of(cell(stream), is_digit)) {
+      name_with_digits_ = fmt::format(
+          "line {}: the stream {} is taken as a name, though others are numbers; if it is one of "
+          "them, write only its number",
+          table_.line(), in_quotes(cell(stream)));
+    }
+    return streams_.of(name_in(stream));
+  }
+
+  [[nodiscard]] Bytes size_in(Column column) const {
+    const std::size_t next = columns_[column] + 1;
+    if (next != columns_[id])
+      table_.refuse_split_size(columns_[column],
+                               next == columns_[size] || next == columns_[offset] || next == columns_[touched]);
+    return parse_size(cell(column));
+  }
+
+  /// `262,144` may be one size, or a size and a stream. Any size with more digits shows that the file means the second.
+  void doubt_thousands() {
+    const std::size_t column = columns_[size];
+    has_plain_thousands_ |= cell(size).size() > 3 && is_digit(cell(size).back());
+    const std::string_view rest = table_[column + 1];
+    if (has_plain_thousands_ || !doubt_.empty() || !table_.may_run_on(column) || column + 1 == columns_[id] ||
+        rest.size() != 3 || !parse_whole(rest))
+      return;
+    doubt_ = fmt::format(
+        "line {}: the {} {} may be the rest of the size; put quotes around the whole size, or give it "
+        "a unit, as in {} B",
+        table_.line(), printable(table_.header()[column + 1]), in_quotes(rest), cell(size));
+  }
+
+  [[nodiscard]] double duration() const {
+    const std::size_t next = columns_[seconds] + 1;
+    const bool is_unused = next != columns_[stream] && next != columns_[id] && std::ranges::count(columns_, next) != 0;
+    if (is_unused && table_.may_run_on(columns_[seconds]) && parse_whole(cell(seconds)) &&
+        parse_whole(table_[next]).value_or(0) != 0)
+      fail("the {} {} looks like the rest of the seconds; write them with a point", table_.header()[next],
+           in_quotes(table_[next]));
+    const double time = cell(seconds).empty() ? 0 : parse_seconds(cell(seconds)).value_or(-1);
+    if (time < 0)
+      fail("{} is not a time; write seconds, as in 0.002, or give a unit, as in 2 ms", in_quotes(cell(seconds)));
+    return time;
   }
 
   Pool pool_of_row() {
-    if (parse_handle(cell(pool)) == 0U) return Pool::ordinary;
-    const TextId name = file_.symbols.intern(unguarded(cell(pool)));
+    const auto number = parse_handle(cell(pool));
+    if (number == 0U) return Pool::ordinary;
+    const TextId name = number ? file_.symbols.intern(std::to_string(*number)) : name_in(pool);
     std::uint32_t& known = pools_[index_of(name)];
     if (known == 0) {
       if (trace_.pools.size() == max_pools) fail("a trace may have {} pools; use fewer", with_commas(max_pools));
@@ -107,7 +172,8 @@ class Reader {
            states_[latest - 1].line);
     }
     if (cell(size).empty()) fail("the alloc has no size; write one, such as 4096 or 2 MiB");
-    Buffer buffer{.size = parse_size(cell(size)), .stream = stream_of_row(), .pool = pool_of_row()};
+    doubt_thousands();
+    Buffer buffer{.size = size_in(size), .stream = stream_of_row(), .pool = pool_of_row()};
     if (!cell(kind).empty()) {
       const std::size_t name = choice_of(cell(kind), kind_names, "kind");
       buffer.direct = kind_names.at(name) == "direct";
@@ -135,9 +201,8 @@ class Reader {
   }
 
   void launch() {
-    const double duration = number_of(cell(seconds), "time; write seconds, as in 0.002");
     trace_.add(Op::kernel, stream_of_row(), static_cast<std::uint32_t>(trace_.kernels.size()));
-    trace_.kernels.push_back({file_.symbols.intern(unguarded(cell(id))), 0, duration,
+    trace_.kernels.push_back({file_.symbols.intern(unguarded(cell(id))), 0, duration(),
                               static_cast<Work>(choice_of(cell(work), work_names, "work"))});
   }
 
@@ -147,31 +212,31 @@ class Reader {
     if (access.buffer >= buffers_at_kernel_)
       fail("{} is allocated after its kernel; move the alloc row up", in_quotes(cell(id)));
     const Bytes whole = trace_.buffers[access.buffer].size;
-    if (!cell(offset).empty()) access.offset = parse_size(cell(offset));
-    access.size = cell(size).empty() ? whole - std::min(access.offset, whole) : parse_size(cell(size));
+    if (!cell(offset).empty()) access.offset = size_in(offset);
+    access.size = cell(size).empty() ? whole - std::min(access.offset, whole) : size_in(size);
     if (access.offset + access.size > whole) {
       fail("the access ends at byte {}, but {} has {}; check its offset and size", (access.offset + access.size).count,
            in_quotes(cell(id)), whole.count);
     }
     access.pattern = static_cast<Pattern>(choice_of(cell(pattern), pattern_names, "pattern"));
-    if (!cell(touched).empty()) access.touched = parse_size(cell(touched));
+    if (!cell(touched).empty()) access.touched = size_in(touched);
     access.skew = skew_of(cell(skew));
     trace_.accesses.push_back(access);
     ++trace_.kernels.back().accesses;
   }
 
   void read_row() {
-    const Row row = row_kind();
+    const RowKind row = row_kind();
     refuse_if_cut(row);
     switch (row) {
-      case Row::alloc: return allocate();
-      case Row::free: return free();
-      case Row::empty_cache: return trace_.add(Op::empty_cache, Stream::any);
-      case Row::kernel: buffers_at_kernel_ = trace_.buffers.size(); return launch();
-      case Row::read: return touch(false);
-      case Row::write: return touch(true);
-      case Row::step: return trace_.add(Op::step, Stream::any, steps_++);
-      case Row::sync: return trace_.add(Op::sync, cell(stream).empty() ? Stream::any : stream_of_row());
+      case RowKind::alloc: return allocate();
+      case RowKind::free: return free();
+      case RowKind::empty_cache: return trace_.add(Op::empty_cache, Stream::any);
+      case RowKind::kernel: buffers_at_kernel_ = trace_.buffers.size(); return launch();
+      case RowKind::read: return touch(false);
+      case RowKind::write: return touch(true);
+      case RowKind::step: return trace_.add(Op::step, Stream::any, steps_++);
+      case RowKind::sync: return trace_.add(Op::sync, cell(stream).empty() ? Stream::any : stream_of_row());
     }
   }
 
@@ -180,39 +245,22 @@ class Reader {
   Run& run_;
   Trace& trace_ = run_.trace;
   std::array<std::size_t, count> columns_{};
-  std::array<std::size_t, 8> narrowest_{};  // By Row: the fewest cells so far.
+  std::array<std::size_t, 8> narrowest_{};  // By RowKind: the fewest cells so far.
   std::vector<BufferState> states_;
   FlatMap latest_;  // By label: a buffer plus 1.
   FlatMap pools_;
+  FlatMap is_checked_;  // By the text of a name.
+  std::map<std::pair<Column, std::string>, std::string> spellings_;
+  std::string doubt_;  // The refusal that stands unless a later row removes it.
+  bool has_plain_thousands_ = false;
+  std::string name_with_digits_;  // A warning, which holds only if there are numbered streams too.
+  bool has_numbered_streams_ = false;
   StreamNumbers streams_;
   std::size_t buffers_at_kernel_ = 0;
   std::uint32_t steps_ = 0;
 };
 
 }  // namespace
-
-std::size_t choice_of(std::string_view text, std::span<const std::string_view> names, std::string_view what) {
-  if (text.empty()) return 0;
-  const auto name = std::ranges::find(names, lower_case(text));
-  if (name == names.end())
-    fail("unknown {0} {1}; known {0}s: {2}", what, in_quotes(text), joined({names.begin(), names.end()}));
-  return static_cast<std::size_t>(name - names.begin());
-}
-
-double number_of(std::string_view text, std::string_view what) {
-  if (text.empty()) return 0;
-  std::string digits{text};
-  std::ranges::replace(digits, ',', '.');
-  const double number = parse_real(digits).value_or(-1);
-  if (number < 0) fail("{} is not a {}", in_quotes(text), what);
-  return number;
-}
-
-double skew_of(std::string_view text) {
-  const double skew = number_of(text, "skew; write a Zipf exponent, as in 1.05");
-  if (skew > most_skew) fail("the skew {} is above the limit of {}; real ones are near 1", skew, most_skew);
-  return skew;
-}
 
 TraceFile read(Input& input) { return Reader{input}.run(); }
 

@@ -1,9 +1,10 @@
 #include "traces/csv/table_reader.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
+#include "core/suggestion.hpp"
 #include "core/text.hpp"
 #include "traces/io/encoding.hpp"
 
@@ -12,9 +13,13 @@ namespace {
 
 constexpr std::uint64_t most_title_rows = 1000;
 
-bool needs_guard(std::string_view text) {
-  const auto first = text.find_first_not_of('\'');
-  return first != std::string_view::npos && std::string_view{"=+-@\t\r"}.find(text[first]) != std::string_view::npos;
+bool is_filled(std::string_view cell) { return !cell.empty(); }
+
+/// `MiB` or `GB`. A bare `m` could as well be a name.
+bool is_size_unit(std::string_view text) {
+  const std::string unit = lower_case(text);
+  return unit.size() > 1 && std::string_view{"kmgt"}.find(unit.front()) != std::string_view::npos &&
+         (unit.substr(1) == "b" || unit.substr(1) == "ib");
 }
 
 }  // namespace
@@ -29,7 +34,7 @@ TableReader::TableReader(Input& input, const std::vector<std::string>& required)
     } catch (const InputError& error) {
       fail("line {}: {}", lines_.count() + 1, error.what());
     }
-    line_ = lines_.count();
+    header_line_ = line_ = lines_.count();
     const std::size_t missed = missing.size();
     if (try_header(required, missing)) return;
     if (missing.size() < missed) best_line = line_;
@@ -39,16 +44,19 @@ TableReader::TableReader(Input& input, const std::vector<std::string>& required)
 }
 
 bool TableReader::try_header(const std::vector<std::string>& required, std::vector<std::string>& fewest_missing) {
-  for (const char delimiter : {',', ';', '\t', '|', ' '}) {
-    if (!split(delimiter)) continue;
+  for (const std::string_view separator : {",", ";", "\t", "|", " "}) {
+    if (!cells_.split(row_, separator)) continue;
+    for (std::size_t i = 1; i < cells_.size(); ++i) {
+      if (cells_[i] != "#") cells_.drop_comment_in(i);  // That is a common name for a column of row numbers.
+    }
     header_.clear();
-    for (const std::string_view cell : cells_) header_.push_back(lower_case(cell));
+    for (const std::string_view cell : cells_.cells()) header_.push_back(lower_case(cell));
     std::vector<std::string> missing = required;
     std::erase_if(missing, [&](const std::string& name) { return std::ranges::count(header_, name) != 0; });
     // Words with spaces between them may be a title, so they count only if they come first.
-    if (delimiter == ' ' && (header_.empty() || std::ranges::count(required, header_.front()) == 0)) continue;
+    if (separator == blanks && std::ranges::count(required, header_.front()) == 0) continue;
     if (missing.size() < fewest_missing.size()) fewest_missing = missing;
-    delimiter_ = delimiter;
+    separator_ = separator;
     if (missing.empty()) return true;
   }
   return false;
@@ -60,94 +68,105 @@ std::size_t TableReader::column(std::string_view name) const {
   return found == header_.end() ? std::string_view::npos : static_cast<std::size_t>(found - header_.begin());
 }
 
-/// False if a quote is still open at the end.
-bool TableReader::split(char delimiter) {
-  cells_.clear();
-  unquoted_.clear();
-  unquoted_.reserve(row_.size());  // So that views into it stay valid.
-  const std::string_view separators = delimiter == ' ' ? " \t" : std::string_view{&delimiter, 1};
-  const auto is_separator = [&](char c) { return c == separators.front() || c == separators.back(); };
-  std::string_view rest = delimiter == ' ' ? trim(row_) : row_;
-  while (true) {
-    while (rest.starts_with(' ') || (rest.starts_with('\t') && delimiter != '\t')) rest.remove_prefix(1);
-    const std::size_t start = unquoted_.size();
-    const bool is_quoted = rest.starts_with('"');
-    while (rest.starts_with('"')) {
-      const auto close = rest.find('"', 1);
-      if (close == std::string_view::npos) return false;
-      unquoted_ += rest.substr(1, close - 1);
-      rest.remove_prefix(close + 1);
-      if (rest.starts_with('"')) unquoted_ += '"';
-    }
-    const auto length = static_cast<std::size_t>(std::ranges::find_if(rest, is_separator) - rest.begin());
-    if (is_quoted) unquoted_ += rest.substr(0, length);
-    cells_.push_back(trim(is_quoted ? std::string_view{unquoted_}.substr(start) : rest.substr(0, length)));
-    if (length == rest.size()) return true;
-    rest.remove_prefix(length + 1);
+std::size_t TableReader::value_column(std::string_view name) {
+  const std::size_t place = column(name);
+  if (place != std::string_view::npos) value_columns_.push_back(place);
+  return place;
+}
+
+std::vector<std::string> TableReader::ignored_columns(const std::vector<std::string>& known) const {
+  constexpr std::size_t most = 10;
+  std::vector<std::string> sentences;
+  for (const std::string& name : header_) {
+    if (name.empty() || std::ranges::count(known, name) != 0 || sentences.size() == most) continue;
+    sentences.push_back(fmt::format("the column {} is ignored{}; known columns: {}", in_quotes(name),
+                                    did_you_mean(name, known), joined(known)));
+  }
+  return sentences;
+}
+
+void TableReader::drop_comment_and_missing_values() {
+  if (value_columns_.empty()) return;
+  if (row_.find('#') != std::string::npos) {
+    for (const std::size_t place : value_columns_) cells_.drop_comment_in(place);
+    cells_.drop_comment_in(header_.size());
+  }
+  for (const std::size_t place : value_columns_) {
+    if (means_missing(cells_[place])) cells_.clear(place);
   }
 }
 
-bool TableReader::next() {
+/// Skips lines that are comments.
+bool TableReader::read_row() {
   while (true) {
     row_.clear();
     line_ = lines_.count() + 1;
     if (!lines_.append_to(row_)) return false;
-    const bool may_be_a_row = (header_.front() == "id" || header_.front() == "thread") &&
-                              !trim(row_).starts_with("# ") && row_.find(delimiter_) != std::string::npos;
-    if (trim(row_).starts_with('#') && !may_be_a_row) continue;
-    while (!split(delimiter_)) {
-      for (std::size_t seen = row_.size(); row_.find('"', seen) == std::string::npos;) {
-        seen = row_.size();
-        row_ += '\n';
-        if (!lines_.append_to(row_))
-          throw CutShort{"a quote is never closed; close it, or copy the file again if it was cut short"};
-      }
+    if (!trim(row_).starts_with('#')) break;
+    const bool starts_with_text = header_.front() == "id" || header_.front() == "thread";
+    if (starts_with_text && !trim(row_).starts_with("# ") && row_.find(separator_) != std::string::npos) break;
+  }
+  while (!cells_.split(row_, separator_)) {
+    for (std::size_t seen = row_.size(); row_.find('"', seen) == std::string::npos;) {
+      seen = row_.size();
+      row_ += '\n';
+      if (!lines_.append_to(row_))
+        throw CutShort{"a quote is never closed; close it, or copy the file again if it was cut short"};
     }
-    if (!has_line_end() && row_ == "\x1A") return false;  // The end mark of old Windows tools.
-    const auto is_filled = [](std::string_view cell) { return !cell.empty(); };
-    if (std::ranges::none_of(cells_, is_filled)) continue;
+  }
+  return has_line_end() || row_ != "\x1A";  // The end mark of old Windows tools.
+}
+
+bool TableReader::next() {
+  while (read_row()) {
+    drop_comment_and_missing_values();
+    if (std::ranges::none_of(cells_.cells(), is_filled)) continue;
     const auto same_name = [](std::string_view cell, const std::string& name) {
       return cell.size() == name.size() && lower_case(cell) == name;
     };
-    if (std::ranges::equal(cells_, header_, same_name)) continue;  // Files that were joined repeat their header.
+    if (std::ranges::equal(cells_.cells(), header_, same_name)) continue;  // Files that were joined repeat it.
     for (std::size_t i = header_.size(); i < cells_.size(); ++i) {
       if (!is_filled(cells_[i])) continue;
       fail("the row has {} cells but the header has {}; put quotes around a cell that holds '{}'", cells_.size(),
-           header_.size(), printable({&delimiter_, 1}));
+           header_.size(), printable(separator_));
     }
+    ++rows_;
     return true;
   }
+  return false;
+}
+
+bool TableReader::may_run_on(std::size_t column) const {
+  return (separator_ == "," || separator_ == blanks) && column + 1 < cells_.size() && is_filled(cells_[column]) &&
+         is_digit(cells_[column].back()) && !cells_.is_quoted(column) && !cells_.is_quoted(column + 1);
+}
+
+void TableReader::refuse_split_size(std::size_t column, bool next_holds_sizes) const {
+  if (!may_run_on(column)) return;
+  const std::string_view rest = cells_[column + 1];
+  const bool is_group = rest.size() == 3 && rest.front() == '0' && cells_[column].size() <= 3 && parse_whole(rest);
+  const bool may_have_unit = !rest.empty() && (rest.back() == 'B' || rest.back() == 'b');
+  const auto number = may_have_unit && !next_holds_sizes ? Number::read(rest) : std::nullopt;
+  if (is_group || (may_have_unit && is_size_unit(number ? number->unit : rest))) {
+    fail("the {} {} looks like the rest of the {}; put quotes around the whole number", printable(header_[column + 1]),
+         in_quotes(rest), header_[column]);
+  }
+}
+
+std::string TableReader::summary() const {
+  return fmt::format("{} below the header in line {}, parted by {}", counted(rows_, "row"), header_line_,
+                     name_of_separator(separator_));
 }
 
 bool has_columns(std::string_view head, const std::vector<std::string>& required) try {
   if (!is_text(head)) return false;
-  const std::string text = lower_case(ascii_of(head));
+  const std::string text = lower_case(text_at_start(head));
   const auto is_missing = [&](const std::string& name) { return text.find(name) == std::string::npos; };
   if (std::ranges::any_of(required, is_missing)) return false;
   Input input = input_of(text);
   return !TableReader{input, required}.header().empty();
 } catch (const InputError&) {
   return false;
-}
-
-std::optional<std::uint64_t> parse_handle(std::string_view text) {
-  if (text.empty()) return 0;
-  if (!text.starts_with("0x") && !text.starts_with("0X")) {
-    return parse_whole(text.ends_with(".0") ? text.substr(0, text.size() - 2) : text);
-  }
-  std::uint64_t handle = 0;
-  const auto result = std::from_chars(text.data() + 2, text.data() + text.size(), handle, 16);
-  return result.ec == std::errc{} && result.ptr == text.data() + text.size() ? std::optional{handle} : std::nullopt;
-}
-
-std::string escaped(std::string_view text) {
-  std::string cell = needs_guard(text) ? "'" : "";
-  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
-  return cell.find_first_of(",;\t\"\r\n") == std::string::npos ? cell : '"' + cell + '"';
-}
-
-std::string_view unguarded(std::string_view cell) {
-  return cell.starts_with('\'') && needs_guard(cell) ? cell.substr(1) : cell;
 }
 
 }  // namespace mapsim::csv

@@ -1,13 +1,14 @@
-// Reads a table with named columns as people and spreadsheets save it: UTF-8 or UTF-16, any line ends, commas,
-// semicolons, tabs or bars, quoted cells, stray spaces, blank rows, comments, and titles above the header.
+// Reads a table with named columns as people and spreadsheets save it: any encoding and line ends, quoted cells, stray
+// spaces, blank rows, comments, and titles above the header. The header chooses the separator for the whole table.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "traces/csv/cells.hpp"
+#include "traces/csv/row.hpp"
 #include "traces/io/lines.hpp"
 
 namespace mapsim::csv {
@@ -21,39 +22,47 @@ class TableReader {
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
   /// The place of a column. One that the table lacks has a place too, where every cell is empty.
   [[nodiscard]] std::size_t column(std::string_view name) const;
+  /// The same, for a column that holds no free text. A `# comment` may then follow a cell's value, and a cell that
+  /// `means_missing` is empty.
+  std::size_t value_column(std::string_view name);
+  /// A sentence for each column that is not among the `known`.
+  [[nodiscard]] std::vector<std::string> ignored_columns(const std::vector<std::string>& known) const;
 
   /// Moves to the next row that holds anything. Throws InputError, which leaves the line to the caller: CutShort, if
   /// the file ends inside quotes.
   bool next();
   /// Trimmed and unquoted. It lasts until `next`.
-  std::string_view operator[](std::size_t column) const { return column < cells_.size() ? cells_[column] : ""; }
+  std::string_view operator[](std::size_t column) const { return cells_[column]; }
   [[nodiscard]] std::size_t width() const { return cells_.size(); }
   /// Where the row starts, from 1.
   [[nodiscard]] std::uint64_t line() const { return line_; }
   [[nodiscard]] bool has_line_end() const { return lines_.has_line_end(); }
 
+  /// Whether the separator may have cut a number in two after this cell, as in `4,096` or `1,5 GiB`.
+  [[nodiscard]] bool may_run_on(std::size_t column) const;
+  /// Throws InputError if it surely has: the next cell is like `096`, `MiB` or, unless it holds sizes too, `5 GiB`.
+  void refuse_split_size(std::size_t column, bool next_holds_sizes) const;
+
+  /// What was read so far, as in `5 rows below the header in line 1, parted by commas`.
+  [[nodiscard]] std::string summary() const;
+
  private:
-  bool split(char delimiter);
   bool try_header(const std::vector<std::string>& required, std::vector<std::string>& fewest_missing);
+  bool read_row();
+  void drop_comment_and_missing_values();
 
   Lines lines_;
-  char delimiter_ = ',';
+  std::string_view separator_ = ",";
   std::vector<std::string> header_;
+  std::vector<std::size_t> value_columns_;
   std::string row_;
-  std::string unquoted_;
-  std::vector<std::string_view> cells_;
+  Row cells_;
+  std::uint64_t header_line_ = 0;
   std::uint64_t line_ = 0;
+  std::uint64_t rows_ = 0;
 };
 
 /// Whether a file that starts with `head` has a header with these columns.
 bool has_columns(std::string_view head, const std::vector<std::string>& required);
-
-/// Decimal or hexadecimal; an empty cell is 0. A spreadsheet or a data frame may have added `.0`.
-std::optional<std::uint64_t> parse_handle(std::string_view text);
-
-/// One cell, quoted if need be, and safe from being run as a formula by a spreadsheet.
-std::string escaped(std::string_view text);
-/// Undoes the guard against formulas that `escaped` adds.
-std::string_view unguarded(std::string_view cell);
 
 }  // namespace mapsim::csv

@@ -1,96 +1,80 @@
 #include "traces/io/encoding.hpp"
 
-#include <algorithm>
+#include <iconv.h>
+#include <simdjson.h>
+#include <uchardet/uchardet.h>
 
-#include "core/fail.hpp"
-#include "core/text.hpp"
+#include <algorithm>
+#include <cstdint>
 
 namespace mapsim {
 namespace {
 
-using namespace std::string_view_literals;
-
-struct Encoding {
-  std::size_t width = 1;
-  bool big_endian = false;
-
-  [[nodiscard]] char32_t unit(std::string_view bytes, std::size_t index) const {
-    char32_t code = 0;
-    for (std::size_t i = 0; i < width; ++i) {
-      code = code << 8U | static_cast<unsigned char>(bytes[index * width + (big_endian ? i : width - 1 - i)]);
-    }
-    return code;
-  }
-};
-
-Encoding encoding_of(std::string_view head) {
-  if (head.size() < 4) return {};
-  if (head.substr(2, 2) == "\0\0"sv && (head[1] == '\0' || head.starts_with("\xFF\xFE"))) return {4, false};
-  if (head.starts_with("\0\0"sv)) return {4, true};
-  if (head.starts_with("\xFF\xFE") || (head[1] == '\0' && head[3] == '\0')) return {2, false};
-  if (head.starts_with("\xFE\xFF") || (head[0] == '\0' && head[2] == '\0')) return {2, true};
-  return {};
+/// Empty for UTF-8, which uchardet would often mistake if it had few characters beyond ASCII.
+std::string charset_of(std::string_view head) {
+  const auto last_ascii = std::find_if(head.rbegin(), head.rend(), [](unsigned char c) { return c < 0x80; });
+  if (simdjson::validate_utf8(head.data(), static_cast<std::size_t>(head.rend() - last_ascii))) return {};
+  const std::unique_ptr<uchardet, decltype(&uchardet_delete)> detector{uchardet_new(), uchardet_delete};
+  uchardet_handle_data(detector.get(), head.data(), head.size());
+  uchardet_data_end(detector.get());
+  return uchardet_get_charset(detector.get());
 }
 
 class Decoder final : public ByteSource {
  public:
-  explicit Decoder(Input& input) : input_{input}, encoding_{encoding_of(input.peek(4))} {}
+  explicit Decoder(Input& input) : input_{input} {
+    constexpr std::size_t sample = std::size_t{1} << 16U;
+    const std::string charset = charset_of(input.peek(sample).substr(0, sample));
+    iconv_t opened = charset.empty() ? nullptr : ::iconv_open("UTF-8//IGNORE", charset.c_str());
+    if (reinterpret_cast<std::intptr_t>(opened) != -1) converter_.reset(opened);
+  }
 
   std::size_t read(char* to, std::size_t room) override {
-    if (encoding_.width == 1) {
+    if (!converter_) {
       const std::size_t count = input_.peek().copy(to, room);
       input_.skip(count);
       return count;
     }
-    if (pending_.empty()) decode_some();
+    while (pending_.empty() && !input_.peek().empty()) convert_some();
     const std::size_t count = pending_.copy(to, room);
     pending_.erase(0, count);
     return count;
   }
 
  private:
-  void decode_some() {
-    const std::string_view bytes = input_.peek(4);
-    const std::size_t units = bytes.size() / encoding_.width;
-    std::size_t index = 0;
-    while (index < units) {
-      char32_t code = encoding_.unit(bytes, index);
-      if (code >= 0xD800 && code < 0xDC00) {  // The first half of a pair.
-        if (index + 1 == units) break;
-        code = 0x10000 + ((code - 0xD800) << 10U) + (encoding_.unit(bytes, ++index) & 0x3FFU);
-      }
-      append_utf8(pending_, std::min<char32_t>(code, 0x10FFFF));
-      ++index;
-    }
-    if (index == 0 && !bytes.empty()) fail("the text is cut short inside a character; copy the file again");
-    input_.skip(index * encoding_.width);
+  void convert_some() {
+    constexpr std::size_t longest_character = 4;
+    std::string bytes{input_.peek(longest_character).substr(0, 4096)};
+    pending_.resize(bytes.size() * longest_character);
+    char* from = bytes.data();
+    char* to = pending_.data();
+    std::size_t left = bytes.size();
+    std::size_t room = pending_.size();
+    ::iconv(converter_.get(), &from, &left, &to, &room);
+    pending_.resize(pending_.size() - room);
+    if (left == bytes.size()) throw CutShort{"the text is cut short inside a character; copy the file again"};
+    input_.skip(bytes.size() - left);
   }
 
   Input& input_;
-  Encoding encoding_;
+  std::unique_ptr<void, decltype(&::iconv_close)> converter_{nullptr, ::iconv_close};
   std::string pending_;
 };
 
 }  // namespace
 
-std::string ascii_of(std::string_view head) {
-  const Encoding encoding = encoding_of(head);
-  std::string text;
-  for (std::size_t i = 0; i < head.size() / encoding.width; ++i) {
-    if (const char32_t code = encoding.unit(head, i); code < 0x80) text += static_cast<char>(code);
-  }
+Input decoded(Input& input) {
+  Input text{std::make_unique<Decoder>(input)};
+  if (text.peek(byte_order_mark.size()).starts_with(byte_order_mark)) text.skip(byte_order_mark.size());
   return text;
 }
 
-bool is_text(std::string_view head) {
-  const Encoding encoding = encoding_of(head);
-  for (std::size_t i = 0; i < std::min<std::size_t>(head.size() / encoding.width, 64); ++i) {
-    const char32_t code = encoding.unit(head, i);
-    if (code < '\t' || (code > '\r' && code < 0x1A)) return false;
-  }
-  return true;
+std::string text_at_start(std::string_view head) {
+  Input bytes = input_of(head);
+  Input input = decoded(bytes);
+  const std::string_view text = input.peek(head.size());
+  const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < 0x1A); };
+  return std::ranges::any_of(text.substr(0, 64), is_control) ? "" : std::string{text};
 }
-
-Input decoded(Input& input) { return Input{std::make_unique<Decoder>(input)}; }
 
 }  // namespace mapsim

@@ -1,6 +1,7 @@
-// Text files in UTF-16 or UTF-32, with or without a byte order mark, as Windows tools write them.
+// Bytes as UTF-8 text. uchardet names any other encoding, and iconv converts it.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "traces/io/input.hpp"
@@ -9,13 +10,12 @@ namespace mapsim {
 
 inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-/// The ASCII characters of a file's start, in any encoding. They are enough to tell its format.
-std::string ascii_of(std::string_view head);
-
-/// Whether a file that starts with `head` is text in any encoding.
-bool is_text(std::string_view head);
-
-/// The rest of `input` as UTF-8. Text of one byte a character passes unchanged. `input` must outlive the result.
+/// The rest of `input`, without a byte order mark. `input` must outlive the result.
 Input decoded(Input& input);
+
+/// The text that a file starts with. Empty if the file is not text.
+std::string text_at_start(std::string_view head);
+
+inline bool is_text(std::string_view head) { return !text_at_start(head.substr(0, 256)).empty(); }
 
 }  // namespace mapsim

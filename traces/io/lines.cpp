@@ -19,10 +19,12 @@ bool Lines::append_to(std::string& text) {
       fail("the row is longer than 1 MiB; look for missing line breaks, or a quote that is never closed");
     text_.skip(static_cast<std::size_t>(end - window.begin()));
     if (end == window.end()) continue;
-    if (*end == '\0') fail("it holds a zero byte, so the file is corrupt or not text; save it again as plain text");
+    if (*end == '\0') fail("it holds a zero byte, so the file is corrupt or not text; save it again as UTF-8");
     text_.skip(text_.peek(2).starts_with("\r\n") ? 2 : 1);
     has_line_end_ = true;
   }
+  if (!has_line_end_ && !text_.cut().empty()) throw InputError{text_.cut()};
+  // Files that were joined have a mark at the start of each.
   if (before == 0 && text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   if (!has_line_end_ && text.size() == before) return false;
   ++count_;

@@ -82,7 +82,6 @@ class Reader {
   Outcome run() && {
     Outcome outcome;
     try {
-      if (text_.peek(byte_order_mark.size()).starts_with(byte_order_mark)) text_.skip(byte_order_mark.size());
       next() == '[' ? read_array() : read_object();
       is_whole_ = true;
       next();
@@ -188,7 +187,7 @@ class Reader {
 Outcome read_records(Input& input, const Wanted& wanted) { return Reader{input, wanted}.run(); }
 
 bool has_any_key(std::string_view head, std::initializer_list<std::string_view> keys) {
-  const std::string text = ascii_of(head);
+  const std::string text = text_at_start(head);
   return (trim(text).starts_with('{') || trim(text).starts_with('[')) &&
          std::ranges::any_of(keys, [&](std::string_view key) { return text.find(quoted(key)) != std::string::npos; });
 }

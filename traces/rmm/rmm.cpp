@@ -48,6 +48,7 @@ class Reader {
     }
     if (out_.next_event() == 0)
       fail("line {}: the log has no events; RMM writes them when it is flushed, so let the job end", table_.line());
+    file_.reading = table_.summary();
     if (!is_timed_) out_.run.trace.times = {};
     // Half of an unknown card, which is RMM's default, would hide all that the requests do.
     out_.run.presumed_allocator = "rmm-pool,initial_pool_size:0";
@@ -93,6 +94,7 @@ class Reader {
     if (!frees && what != "allocate" && what != "allocate failure")
       fail("unknown action {}; known actions: allocate, allocate failure, free", in_quotes(cell(action)));
     if (cell(size).empty()) fail("the row has no size; use the log as RMM wrote it");
+    table_.refuse_split_size(columns_[size], false);
     const VirtualAddress address{handle(pointer, "pointer")};
     const Buffer buffer{.size = parse_size(cell(size)), .stream = out_.stream(handle(stream, "stream"))};
     longest_stream_ = std::max(longest_stream_, cell(stream).size());

@@ -1,4 +1,5 @@
-// Registers PyTorch's memory snapshots as a format.
+#include "traces/snapshot/snapshot.hpp"
+
 #include "traces/format.hpp"
 #include "traces/pickle/unpickler.hpp"
 #include "traces/snapshot/contents.hpp"
@@ -30,21 +31,15 @@ class Snapshot final : public Format {
   }
 
   [[nodiscard]] Match match(std::string_view head) const override {
-    return pickle::starts_like_a_pickle(head) ? Match::yes : Match::no;
+    if (!pickle::starts_like_a_pickle(head)) return Match::no;
+    const auto has = [&](std::string_view key) { return head.find(key) != std::string_view::npos; };
+    return has("device_traces") || has("total_size") ? Match::yes : Match::perhaps;
   }
 
   [[nodiscard]] TraceFile read(Input& input) const override {
-    TraceFile file;
-    Contents contents = parse(pickle::unpickle(input), file.symbols);
+    TraceFile file = read_snapshot(input);
     // Reading on also makes gzip check its checksum, which comes last.
     if (!input.peek().empty()) file.warnings.emplace_back("more data follows the first pickle, and was not read");
-    for (Device& device : contents.devices) {
-      if (device.index == cpu_device) {
-        add_host(std::move(device), file);
-      } else {
-        file.runs.push_back(to_run(std::move(device), contents.settings, file.symbols));
-      }
-    }
     return file;
   }
 
@@ -57,4 +52,18 @@ const Registration<Format, Snapshot> registration{
     {"torch-snapshot", "PyTorch's memory snapshot (.pickle), read as plain data", "against recordings from GPUs"}};
 
 }  // namespace
+
+TraceFile read_snapshot(Input& input) {
+  TraceFile file;
+  Contents contents = parse(pickle::unpickle(input), file.symbols);
+  for (Device& device : contents.devices) {
+    if (device.index == cpu_device) {
+      add_host(std::move(device), file);
+    } else {
+      file.runs.push_back(to_run(std::move(device), contents.settings, file.symbols));
+    }
+  }
+  return file;
+}
+
 }  // namespace mapsim::snapshot

@@ -28,21 +28,16 @@ class Analytics final : public Workload {
   explicit Analytics(const Settings& settings) : settings_{settings} {}
 
   void run(Program& program) override {
-    const Edges edges = edges_for(settings_, scale, chance_);
-    const std::uint32_t count = std::max(edges.rows, edges.columns);
-    if ((count + static_cast<double>(edges.pairs.size())) * real(settings_, rounds) *
-            (real(settings_, iterations) + 3) >
-        most_visits)
-      fail(
-          "it could visit more than the limit of 50 billion edges; ask for fewer rounds, or a smaller graph with "
-          "magnify");
-    if (has_lists_)
-      Program::expect(std::min<double>(count, static_cast<double>(edges.pairs.size())) * real(settings_, rounds) *
-                      (real(settings_, iterations) + 2) / 4);
+    if (const auto size = rmat_size_for(settings_, scale)) refuse_too_much(size->vertices(), size->edges());
+    Edges edges = edges_for(settings_, scale, chance_, program);
+    const std::uint32_t count = used_.emplace(edges).count();
+    all_vertices_ = edges.vertices();
+    refuse_too_much(count, static_cast<double>(edges.pairs.size()));
     graph_ = std::make_unique<Graph>(count);
     lists_.resize(has_lists_ ? count : 0);
-    ranks_.assign(count, 1.0 / count);
-    per_vertex_ = count * word_;
+    unused_rank_ = 1.0 / all_vertices_;
+    ranks_.assign(count, unused_rank_);
+    per_vertex_ = all_vertices_ * word_;
     offsets_ = program.allocate("vertex table", 2 * per_vertex_);
     stored_ranks_ = program.allocate("ranks", per_vertex_);
     program.kernel("initialise", {offsets_.write(), stored_ranks_.write()});
@@ -65,6 +60,17 @@ class Analytics final : public Workload {
   }
 
  private:
+  void refuse_too_much(double vertices, double edges) const {
+    const double passes = real(settings_, rounds) * (real(settings_, iterations) + 3);
+    if ((vertices + edges) * passes > most_visits) {
+      fail(
+          "it could visit more than the limit of 50 billion edges; ask for fewer rounds, or a smaller graph with "
+          "magnify");
+    }
+    if (has_lists_)
+      Program::expect(std::min(vertices, edges) * real(settings_, rounds) * (real(settings_, iterations) + 2) / 4);
+  }
+
   [[nodiscard]] std::size_t vertex_count() const { return ranks_.size(); }
   [[nodiscard]] double list_bytes(std::size_t vertex) const {
     return static_cast<double>(boost::out_degree(vertex, *graph_)) * word_;
@@ -106,7 +112,7 @@ class Analytics final : public Workload {
         ++edge_count_;
       }
     }
-    skew_ = skew_of(std::move(in_degrees));
+    skew_ = skew_of(std::move(in_degrees), all_vertices_);
 
     const Array batch = program.allocate("edge batch", (static_cast<double>(fresh.size()) + deleted) * 2 * word_);
     program.kernel("receive", {batch.write()});
@@ -128,8 +134,8 @@ class Analytics final : public Workload {
   std::vector<std::vector<std::uint32_t>> frontiers() {
     std::size_t source = 0;
     for (int draw = 0; draw < 16; ++draw) {
-      const std::size_t vertex = chance_.below(vertex_count());
-      if (list_bytes(vertex) > list_bytes(source)) source = vertex;
+      const auto vertex = present(used_).find(static_cast<std::uint32_t>(chance_.below(all_vertices_)));
+      if (vertex && list_bytes(*vertex) > list_bytes(source)) source = *vertex;
     }
     std::vector<std::uint32_t> levels(vertex_count());
     std::vector<boost::default_color_type> colours(vertex_count());
@@ -180,9 +186,11 @@ class Analytics final : public Workload {
       for (const auto to : boost::make_iterator_range(boost::adjacent_vertices(vertex, *graph_)))
         next[to] += damping * ranks_[vertex] / edges;
     }
-    double moved = 0;
+    const double share = spread / all_vertices_;
+    double moved = static_cast<double>(all_vertices_ - vertex_count()) * std::abs(share - unused_rank_);
+    unused_rank_ = share;
     for (std::size_t vertex = 0; vertex < vertex_count(); ++vertex) {
-      next[vertex] += spread / static_cast<double>(vertex_count());
+      next[vertex] += share;
       moved += std::abs(next[vertex] - ranks_[vertex]);
     }
     ranks_ = std::move(next);
@@ -210,7 +218,10 @@ class Analytics final : public Workload {
   bool has_lists_ = settings_[layout] == "lists";
   double word_ = 4 * settings_[magnify];  // An id, a rank or a distance.
   std::unique_ptr<Graph> graph_;
+  std::optional<UsedVertices> used_;  // The graph, the ranks and the lists have only these.
+  std::uint32_t all_vertices_ = 0;
   std::vector<double> ranks_;
+  double unused_rank_ = 0;
   double edge_count_ = 0;
   double per_vertex_ = 0;
   double skew_ = 0;

@@ -142,6 +142,8 @@ void Program::sync() {
 
 void Program::keep(const Array& array) { state_->kept.push_back(array); }
 void Program::set_rank(std::int32_t rank) { state_->out.run.rank = rank; }
+void Program::set_graph(std::uint64_t vertices, std::uint64_t edges) { state_->file.graph = {vertices, edges}; }
+void Program::note(std::string_view text) { state_->out.run.notes.emplace_back(text); }
 void Program::use_stream(std::uint64_t handle) { state_->stream = state_->out.stream(handle); }
 void Program::use_roofline(const Roofline& roofline) { state_->roofline = roofline; }
 double Program::seconds() const { return state_->seconds; }

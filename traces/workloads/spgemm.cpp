@@ -16,6 +16,13 @@ const Count steps{"steps", 2, {1, 100'000}, "Times that the product is made"};
 
 constexpr std::uint64_t most_products = 10'000'000'000;
 
+void refuse_too_many_products(double products) {
+  if (products > most_products) {
+    fail("the product needs more than the limit of {} multiplications; give a smaller matrix, with magnify",
+         with_commas(most_products));
+  }
+}
+
 struct Sparsity {
   std::vector<std::uint32_t> starts;
   std::vector<std::uint32_t> columns;
@@ -49,18 +56,21 @@ class Product final : public Workload {
 
   void run(Program& program) override {
     Chance chance{settings_};
-    Edges edges = edges_for(settings_, scale, chance);
-    const Sparsity left{edges.rows, edges.pairs};
+    // The margin is for chance, which moves the count of so large a matrix by far less.
+    if (const auto size = rmat_size_for(settings_, scale)) refuse_too_many_products(size->products() * 0.9);
+    Edges edges = edges_for(settings_, scale, chance, program);
+    const std::uint32_t used = UsedVertices{edges}.count();
+    const Sparsity left{used, edges.pairs};
     std::optional<Sparsity> transposed;
     if (edges.rows != edges.columns) {
       for (auto& [row, column] : edges.pairs) std::swap(row, column);
-      transposed.emplace(edges.columns, std::move(edges.pairs));
+      transposed.emplace(used, std::move(edges.pairs));
     }
-    count(left, transposed ? *transposed : left);
+    count(left, transposed ? *transposed : left, edges.columns);
     Program::expect(real(settings_, steps) * static_cast<double>(slices_.size()) * 20);
 
-    const Matrix a = load(program, left);
-    const Matrix b = transposed ? load(program, *transposed) : a;
+    const Matrix a = load(program, left, edges.rows);
+    const Matrix b = transposed ? load(program, *transposed, edges.columns) : a;
     for (std::int64_t step = 0; step < settings_[steps]; ++step) multiply(program, a, b);
   }
 
@@ -70,17 +80,15 @@ class Product final : public Workload {
     Array entries;
   };
 
-  void count(const Sparsity& left, const Sparsity& right) {
+  void count(const Sparsity& left, const Sparsity& right, std::uint32_t inner_size) {
     std::vector<double> reads(right.rows());
     double total = 0;
     for (const std::uint32_t column : left.columns) {
       reads[column] += static_cast<double>(right[column].size());
       total += static_cast<double>(right[column].size());
     }
-    if (total > most_products)
-      fail("the product needs more than the limit of {} multiplications; give a smaller matrix, with magnify",
-           with_commas(most_products));
-    skew_ = skew_of(std::move(reads));
+    refuse_too_many_products(total);
+    skew_ = skew_of(std::move(reads), inner_size);
 
     std::vector<std::uint32_t> seen_in(left.rows());  // By column of the result: the last row that had it, plus 1.
     slices_.emplace_back();
@@ -101,8 +109,8 @@ class Product final : public Workload {
     }
   }
 
-  Matrix load(Program& program, const Sparsity& pattern) const {
-    Matrix matrix{program.allocate("row offsets", static_cast<double>(pattern.starts.size()) * offset_),
+  Matrix load(Program& program, const Sparsity& pattern, std::uint32_t rows) const {
+    Matrix matrix{program.allocate("row offsets", (rows + 1.0) * offset_),
                   program.allocate("entries", static_cast<double>(pattern.columns.size()) * entry_)};
     program.kernel("load", {matrix.offsets.write(), matrix.entries.write()});
     program.keep(matrix.offsets);

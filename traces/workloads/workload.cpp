@@ -11,7 +11,8 @@ TraceFile generate(const Spec& spec) {
   registry.find(spec.name).make(settings)->run(program);
   TraceFile file = std::move(program).finish();
   file.format = "generated";
-  file.runs.front().notes.push_back("it is generated, not recorded: " + settings.spec().text());
+  std::vector<std::string>& notes = file.runs.front().notes;
+  notes.insert(notes.begin(), "it is generated, not recorded: " + settings.spec().text());
   return file;
 }
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from tests.support.harness import COMMAND, CORPUS, MIB, ROOT, CommandTest, needs_corpus
+from tests.support.harness import COMMAND, CORPUS, FAULTS, MIB, ROOT, CommandTest, needs_corpus
 
 HEADER = "id,lower,upper,size\n"
 SMALL = HEADER + "a,0,2,3\nb,0,4,2\nc,2,6,3\nd,4,6,2\ne,1,5,1\n"  # 6 bytes are live from time 1 to 5.
@@ -64,10 +64,23 @@ class PlanTest(CommandTest):
             self.assertEqual(self.plan(self.write("saved", content))[1], expected)
 
     def test_long_numbers(self) -> None:
-        rows = 'a,-1E+03,"2,100",1024TiB\nb,0.0,1.5e6,1024TiB\nc,0,9,1024TiB\n'
+        rows = 'a,-1E+03,"2,100",1024TiB\nb,0.0,1.5e6,1024TiB\nc,0,"1,000,000",1024TiB\n'
         answer, plan = self.plan(self.write("long.csv", HEADER + rows))
         self.assertEqual([(row["lower"], row["upper"]) for row in plan[:2]], [("-1000", "2100"), ("0", "1500000")])
         self.assertEqual([answer["peak"], self.json("plan", self.folder / "plan.csv")["peak"]], [3 << 50] * 2)
+
+    def test_a_time_with_one_mark_is_whole_only_if_the_table_marks_thousands_so(self) -> None:
+        self.refused(["plan", FAULTS / "typed/plan-seconds.csv"], "line 2: '1.125' is ambiguous")
+        self.refused(["plan", self.write("a.csv", "id;lower;upper;size\na;1,125;2,375;8\n")], "'1,125' is ambiguous")
+        self.refused(["plan", self.write("a.csv", HEADER + "a,1.5,2,8\n")], "line 2: lower is '1.5'")
+        plan = self.plan(self.write("a.csv", "id;lower;upper;size\na;1.125;2.375;4.096\n"))[1]
+        self.assertEqual([plan[0][key] for key in ("lower", "upper", "size")], ["1125", "2375", "4096"])
+
+    def test_align_is_the_alignment_and_other_columns_are_named(self) -> None:
+        answer, plan = self.plan(FAULTS / "typed/plan-align.csv")
+        self.assertEqual((answer["peak"], sorted(row["offset"] for row in plan)), (256 + 8, ["0", "256"]))
+        answer, _ = self.plan(self.write("a.csv", "id,lower,upper,size,alingment\na,0,1,8,256\n"))
+        self.assertIn("'alingment' is ignored (did you mean 'alignment'?)", answer["notes"][0])
 
     def test_a_pipe_is_read_once(self) -> None:
         for content in (SMALL, "op,id,size\nalloc,a,6\n"):

@@ -167,7 +167,7 @@ TEST_CASE("R-MAT has its probabilities, and a skew is recovered") {
   std::vector<double> counts(10'000);
   for (std::size_t rank = 0; rank < counts.size(); ++rank)
     counts[rank] = std::pow(static_cast<double>(rank + 1), -exponent);
-  CHECK(workloads::skew_of(counts) == Approx(exponent).margin(0.02));
+  CHECK(workloads::skew_of(counts, counts.size()) == Approx(exponent).margin(0.02));
 }
 
 TEST_CASE("a query's columns follow its selectivity") {
@@ -187,6 +187,17 @@ TEST_CASE("random keeps its bounds, and scan its order") {
   for (const Access& access : Generated{"scan,buffers:3,passes:2,order:sawtooth"}.accesses("scan"))
     order.push_back(access.buffer);
   CHECK(order == std::vector<std::uint32_t>{0, 1, 2, 2, 1, 0});
+}
+
+TEST_CASE("the expected products of an R-MAT matrix are within the margin of those that it has") {
+  workloads::Chance chance{1};
+  workloads::Edges edges = workloads::rmat(12, 16, chance);
+  const std::set<std::pair<std::uint32_t, std::uint32_t>> entries{edges.pairs.begin(), edges.pairs.end()};
+  std::vector<double> in_row(edges.rows);
+  for (const auto& entry : entries) ++in_row[entry.first];
+  double products = 0;
+  for (const auto& entry : entries) products += in_row[entry.second];
+  CHECK(workloads::RmatSize{12, 16}.products() == Approx(products).epsilon(0.03));
 }
 
 }  // namespace mapsim::test

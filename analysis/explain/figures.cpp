@@ -1,0 +1,179 @@
+#include "analysis/explain/figures.hpp"
+
+#include <algorithm>
+
+#include "analysis/explain/explain.hpp"
+#include "core/text.hpp"
+
+namespace mapsim {
+namespace {
+
+using pasted::Figures;
+
+Bytes excess(Bytes size, Bytes over) { return size - std::min(size, over); }
+
+/// The balance of a message that has all its figures.
+struct Balance {
+  Bytes request;
+  Bytes live;
+  Bytes unused;
+  Bytes free;
+  Bytes room;     // The most that PyTorch could have had: what it reserved, and what the driver had left.
+  Bytes outside;  // Of the card, what is neither PyTorch's nor free.
+};
+
+std::optional<Balance> balance_of(const Figures& figures) {
+  if (!figures.request || !figures.allocated || !figures.reserved || !figures.free) return std::nullopt;
+  const Bytes room = *figures.reserved + *figures.free;
+  return Balance{.request = *figures.request,
+                 .live = *figures.allocated,
+                 .unused = *figures.reserved - *figures.allocated,
+                 .free = *figures.free,
+                 .room = room,
+                 .outside = excess(figures.total.value_or(0_B), room)};
+}
+
+/// Nothing if the figures leave it open.
+std::optional<Fullness> fullness_of(const Figures& figures) {
+  if (figures.request && figures.total && *figures.request > *figures.total) return Fullness::full;
+  const auto balance = balance_of(figures);
+  if (!balance) return std::nullopt;
+  const Bytes need = balance->live + balance->request;
+  // Some releases count the idle bytes of private pools as allocated.
+  if (need > balance->room + figures.rounding + figures.private_pools.value_or(0_B)) return Fullness::full;
+  if (need + figures.rounding > balance->room) return std::nullopt;
+  const bool passes_limit = figures.allowed && need + balance->unused > *figures.allowed;
+  if (passes_limit && (balance->request <= balance->free || need > *figures.allowed)) return Fullness::limited;
+  return balance->request > balance->free ? std::optional{Fullness::fragmented} : std::nullopt;
+}
+
+std::string headline_of(const Figures& figures) {
+  const auto fullness = fullness_of(figures);
+  if (fullness == Fullness::full) return "Memory was full.";
+  if (fullness == Fullness::limited) return "A limit refused the request, though the card had room.";
+  if (fullness == Fullness::fragmented) return "Memory was fragmented.";
+  return "The message does not tell whether memory was full or fragmented.";
+}
+
+std::string cure_of(const Figures& figures, const Balance& balance) {
+  const Bytes need = balance.live + balance.request;
+  const auto fullness = fullness_of(figures);
+  if (fullness == Fullness::full) {
+    return fmt::format(
+        "No allocator setting can help: the job needs at least {} less live data, or that much more room.",
+        format_size(excess(need, balance.room + figures.private_pools.value_or(0_B))));
+  }
+  if (fullness == Fullness::limited) {
+    return fmt::format("The process was allowed {}; raise the fraction that set_per_process_memory_fraction gives it.",
+                       format_size(figures.allowed.value_or(0_B)));
+  }
+  if (fullness == Fullness::fragmented) {
+    return fmt::format(
+        "The unused memory lay in pieces that were too small, or belonged to other streams or pools. On Linux, "
+        "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True often joins such pieces. That would leave at most {} to "
+        "spare here, and the job may need more later.",
+        format_size(excess(balance.room, need)));
+  }
+  if (balance.request <= balance.free) {
+    return "The driver had enough left, by its own count just after the failure. Another process may have freed "
+           "memory in between, or the system has a limit of its own, as Windows does.";
+  }
+  return figures.private_pools
+             ? "The answer hangs on how much of the private pools was live, which the message leaves open."
+             : "The difference is within the rounding of the figures.";
+}
+
+std::vector<std::string> verdict_of_message(const Figures& figures) {
+  const Bytes request = figures.request.value_or(0_B);
+  std::string lead =
+      fmt::format("{} {} ran out of memory on a request for {}.", headline_of(figures),
+                  figures.device ? fmt::format("Device {}", *figures.device) : "The device", format_size(request));
+  if (figures.total && request > *figures.total) {
+    return {lead + fmt::format(" That alone is more than the card's {}, so one tensor must shrink.",
+                               format_size(*figures.total))};
+  }
+  const auto balance = balance_of(figures);
+  if (!balance) return {lead + " Some of its other figures are missing; paste all of the message, if it has more."};
+  lead += fmt::format(" {} was live, so the request made {}, where PyTorch had room for {}.",
+                      format_size(balance->live), format_size(balance->live + request), format_size(balance->room));
+  lead += fmt::format(" Of the {} reserved, {} was unused, and the driver had {} left.",
+                      format_size(balance->live + balance->unused), format_size(balance->unused),
+                      format_size(balance->free));
+  std::vector<std::string> paragraphs{lead, cure_of(figures, *balance)};
+  if (figures.total && balance->outside * 10 > *figures.total) {
+    const Bytes own =
+        std::min(excess(figures.process.value_or(0_B), balance->live + balance->unused), balance->outside);
+    paragraphs.push_back(
+        fmt::format("{} of the card's {} was held outside PyTorch's allocator{}. nvidia-smi lists the processes.",
+                    format_size(balance->outside), format_size(*figures.total),
+                    figures.process ? fmt::format(": {} by this process, and {} by others and the driver",
+                                                  format_size(own), format_size(balance->outside - own))
+                                    : ", by other processes, the CUDA context and libraries such as NCCL"));
+  }
+  return paragraphs;
+}
+
+std::vector<std::string> verdict_of_summary(const Figures& figures) {
+  const Bytes live = figures.allocated.value_or(0_B);
+  std::string now = fmt::format("When the summary was printed, {} was live", format_size(live));
+  if (figures.reserved) {
+    now += fmt::format(", and {} of the {} reserved was unused", format_size(excess(*figures.reserved, live)),
+                       format_size(*figures.reserved));
+  }
+  now += '.';
+  if (figures.split > 0_B) {
+    now += fmt::format(" {} of the unused memory lay beside live blocks, where empty_cache() cannot free it.",
+                       format_size(figures.split.value_or(0_B)));
+  }
+  std::vector<std::string> paragraphs{now};
+  if (figures.peak_allocated && figures.peak_reserved) {
+    paragraphs.push_back(fmt::format(
+        "At most {} was live and {} reserved, so no allocator setting could have saved more than {} so far.",
+        format_size(*figures.peak_allocated), format_size(*figures.peak_reserved),
+        format_size(excess(*figures.peak_reserved, *figures.peak_allocated))));
+  }
+  if (figures.failures > 0U || figures.retries > 0U) {
+    paragraphs.push_back(fmt::format(
+        "The job ran out of memory {}, and had to flush its cache and retry {}. A summary has neither the request nor "
+        "the card's size, so it does not tell whether memory was full or fragmented; the error message does.",
+        counted(figures.failures.value_or(0), "time"), counted(figures.retries.value_or(0), "time")));
+  }
+  return paragraphs;
+}
+
+}  // namespace
+
+std::vector<std::string> verdict_of(const Figures& figures) {
+  const bool is_message = figures.source == Figures::Source::message;
+  std::vector<std::string> paragraphs = is_message ? verdict_of_message(figures) : verdict_of_summary(figures);
+  if (figures.count > 1) {
+    paragraphs.push_back(fmt::format("The file has {} {}; this is the first, from line {}.", with_commas(figures.count),
+                                     is_message ? "such messages" : "summaries", figures.line));
+  }
+  paragraphs.push_back(
+      fmt::format("These totals cannot show what holds the memory, whether it leaks, or what would fit. For that, {}.",
+                  pasted::how_to_record));
+  return paragraphs;
+}
+
+Json::Members members_of(const std::string& path, const Figures& figures) {
+  const auto fullness = fullness_of(figures);
+  return {{"trace", path},
+          {"pasted", figures.source == Figures::Source::message ? "oom_message" : "memory_summary"},
+          {"device", figures.device},
+          {"verdict", joined(verdict_of(figures), "\n")},
+          {"state", fullness ? Json(name_of(*fullness)) : Json()},
+          {"allocated", figures.allocated},
+          {"reserved", figures.reserved},
+          {"failed_size", figures.request},
+          {"driver_left", figures.free},
+          {"card_size", figures.total},
+          {"allowed", figures.allowed},
+          {"peak_allocated", figures.peak_allocated},
+          {"peak_reserved", figures.peak_reserved},
+          {"non_releasable", figures.split},
+          {"failures", figures.failures},
+          {"retries", figures.retries}};
+}
+
+}  // namespace mapsim

@@ -1,0 +1,30 @@
+// What one cell of a table can hold: a missing value, a handle, a choice, a number, or text that stays text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace mapsim::csv {
+
+/// `NA`, `None`, `NaN`, `null` and the like, which R, Python and databases write in place of an empty cell.
+bool means_missing(std::string_view cell);
+
+/// A whole number, which may be hexadecimal. An empty cell is 0.
+std::optional<std::uint64_t> parse_handle(std::string_view text);
+
+/// The place of `text` among `names`, in any case; 0 if it is empty. Throws InputError, which calls it a `what`.
+std::size_t choice_of(std::string_view text, std::span<const std::string_view> names, std::string_view what);
+/// Zero or more; 0 if it is empty. Throws InputError, which says that it is not a `what`.
+double number_of(std::string_view text, std::string_view what);
+/// A Zipf exponent. Throws InputError.
+double skew_of(std::string_view text);
+
+/// One cell, quoted if need be, and safe from being run as a formula by a spreadsheet.
+std::string escaped(std::string_view text);
+/// Undoes the guard against formulas that `escaped` adds.
+std::string_view unguarded(std::string_view cell);
+
+}  // namespace mapsim::csv

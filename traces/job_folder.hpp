@@ -1,0 +1,17 @@
+// Which files of a folder are the ranks of a job. Metrics, settings and mapsim's own output may lie among them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mapsim {
+
+struct JobFolder {
+  std::vector<std::string> ranks;     ///< With rank2 before rank10. At least one.
+  std::vector<std::string> left_out;  ///< Other traces, such as a converted copy of a rank.
+};
+
+/// A folder that holds no trace stands for the one job in the folders below it. Throws InputError.
+JobFolder scan_job_folder(const std::string& folder);
+
+}  // namespace mapsim
