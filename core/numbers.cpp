@@ -56,7 +56,7 @@ void take_exponent(std::string_view& rest, Number& number) {
   const auto power = static_cast<int>(std::min(written, largest_exponent));
   const bool had_fraction = number.exponent < 0;
   number.exponent += rest[1] == '-' ? -power : power;
-  number.is_rounded = rest.starts_with("E+") && had_fraction && number.exponent > 0;
+  number.is_rounded = rest.starts_with("E+") && end - begin == 2 && had_fraction && number.exponent > 0;
   number.lone_mark = 0;  // Nobody marks thousands before an exponent.
   rest.remove_prefix(end);
 }
@@ -73,7 +73,10 @@ std::optional<double> scaled(std::string_view text, std::optional<double> (*fact
 }  // namespace
 
 std::optional<Number> Number::read(std::string_view text) {
-  const std::string spaced = with_plain_spaces(text);
+  std::string spaced = with_plain_spaces(text);
+  constexpr std::string_view curly = "\u2019";  // Swiss spreadsheets mark thousands with it.
+  for (std::size_t at = 0; (at = spaced.find(curly, at)) != std::string::npos && at < 64;)
+    spaced.replace(at, curly.size(), "'");
   std::string_view rest = trim(spaced);
   Number number;
   number.is_negative = rest.starts_with('-');

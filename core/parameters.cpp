@@ -25,7 +25,7 @@ std::optional<ParameterValue> parse_like(const ParameterValue& model, std::strin
   } else if (std::holds_alternative<std::int64_t>(model)) {
     if (const auto whole = parse_integer(text)) return *whole;
   } else if (std::holds_alternative<double>(model)) {
-    if (const auto real = parse_number(text)) return *real;
+    if (const auto real = parse_share(text)) return *real;
   } else if (std::holds_alternative<Bytes>(model)) {
     return parse_size(text);
   } else {

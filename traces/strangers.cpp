@@ -72,7 +72,9 @@ constexpr std::array text_strangers{
     Stranger{"", "Self CPU time total", "the table of PyTorch's profiler; save its events with export_chrome_trace"},
     Stranger{"", "RESOURCE_EXHAUSTED", "an out-of-memory message of TensorFlow or JAX", Cure::capture},
     Stranger{"", "OOM when allocating tensor", "an out-of-memory message of TensorFlow", Cure::capture},
-    Stranger{"", "out of memory", "a log of a failure, without the figures of PyTorch's allocator", Cure::snapshot},
+    Stranger{"", "DefaultCPUAllocator", "a log of a job that ran out of the host's memory, not the GPU's"},
+    Stranger{"", "out of memory", "a log of a failure, but not in the words of PyTorch's caching allocator",
+             Cure::snapshot},
 };
 
 /// The timeline's two JSON forms are lists of lists of whole numbers.

@@ -12,25 +12,34 @@ using pasted::Figures;
 
 Bytes excess(Bytes size, Bytes over) { return size - std::min(size, over); }
 
+/// The message names the segment, not the tensor: 2 MiB for up to 1 MiB, 20 MiB for up to 10, else a multiple of 2 MiB.
+Bytes least_tensor(Bytes segment) { return segment == 20_MiB ? 1_MiB : excess(segment, 2_MiB); }
+
 /// The balance of a message that has all its figures.
 struct Balance {
   Bytes request;
   Bytes live;
   Bytes unused;
   Bytes free;
-  Bytes room;     // The most that PyTorch could have had: what it reserved, and what the driver had left.
-  Bytes outside;  // Of the card, what is neither PyTorch's nor free.
+  Bytes outside;    // Of the card, what is neither PyTorch's nor free.
+  Bytes shortfall;  // The least by which live data and the tensor exceed what PyTorch had and the driver had left.
+  Bytes spare;      // The most that would be left of those.
+  bool would_fit = false;
 };
 
 std::optional<Balance> balance_of(const Figures& figures) {
   if (!figures.request || !figures.allocated || !figures.reserved || !figures.free) return std::nullopt;
   const Bytes room = *figures.reserved + *figures.free;
+  // Some releases count the idle bytes of private pools as allocated.
+  const Bytes least = excess(*figures.allocated, figures.private_pools.value_or(0_B)) + least_tensor(*figures.request);
   return Balance{.request = *figures.request,
                  .live = *figures.allocated,
                  .unused = *figures.reserved - *figures.allocated,
                  .free = *figures.free,
-                 .room = room,
-                 .outside = excess(figures.total.value_or(0_B), room)};
+                 .outside = excess(figures.total.value_or(0_B), room),
+                 .shortfall = excess(least, room),
+                 .spare = excess(room, least),
+                 .would_fit = *figures.allocated + *figures.request + figures.rounding <= room};
 }
 
 /// Nothing if the figures leave it open.
@@ -38,10 +47,9 @@ std::optional<Fullness> fullness_of(const Figures& figures) {
   if (figures.request && figures.total && *figures.request > *figures.total) return Fullness::full;
   const auto balance = balance_of(figures);
   if (!balance) return std::nullopt;
+  if (balance->shortfall > figures.rounding) return Fullness::full;
+  if (!balance->would_fit) return std::nullopt;
   const Bytes need = balance->live + balance->request;
-  // Some releases count the idle bytes of private pools as allocated.
-  if (need > balance->room + figures.rounding + figures.private_pools.value_or(0_B)) return Fullness::full;
-  if (need + figures.rounding > balance->room) return std::nullopt;
   const bool passes_limit = figures.allowed && need + balance->unused > *figures.allowed;
   if (passes_limit && (balance->request <= balance->free || need > *figures.allowed)) return Fullness::limited;
   return balance->request > balance->free ? std::optional{Fullness::fragmented} : std::nullopt;
@@ -49,67 +57,72 @@ std::optional<Fullness> fullness_of(const Figures& figures) {
 
 std::string headline_of(const Figures& figures) {
   const auto fullness = fullness_of(figures);
+  const auto balance = balance_of(figures);
+  if (balance && balance->outside * 2 > figures.total.value_or(max_size) && fullness != Fullness::limited)
+    return "Most of the card was held outside PyTorch's allocator.";
   if (fullness == Fullness::full) return "Memory was full.";
   if (fullness == Fullness::limited) return "A limit refused the request, though the card had room.";
   if (fullness == Fullness::fragmented) return "Memory was fragmented.";
+  if (balance && !balance->would_fit)
+    return fmt::format("Memory was full, or within {} of it.", format_size(balance->spare + figures.rounding));
   return "The message does not tell whether memory was full or fragmented.";
 }
 
 std::string cure_of(const Figures& figures, const Balance& balance) {
-  const Bytes need = balance.live + balance.request;
   const auto fullness = fullness_of(figures);
   if (fullness == Fullness::full) {
     return fmt::format(
         "No allocator setting can help: the job needs at least {} less live data, or that much more room.",
-        format_size(excess(need, balance.room + figures.private_pools.value_or(0_B))));
+        format_size(balance.shortfall));
   }
-  if (fullness == Fullness::limited) {
-    return fmt::format("The process was allowed {}; raise the fraction that set_per_process_memory_fraction gives it.",
-                       format_size(figures.allowed.value_or(0_B)));
-  }
+  if (fullness == Fullness::limited) return "The job needs a higher limit.";
   if (fullness == Fullness::fragmented) {
     return fmt::format(
         "The unused memory lay in pieces that were too small, or belonged to other streams or pools. On Linux, "
         "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True often joins such pieces. That would leave at most {} to "
         "spare here, and the job may need more later.",
-        format_size(excess(balance.room, need)));
+        format_size(balance.spare));
   }
-  if (balance.request <= balance.free) {
+  if (balance.would_fit) {
     return "The driver had enough left, by its own count just after the failure. Another process may have freed "
            "memory in between, or the system has a limit of its own, as Windows does.";
   }
-  return figures.private_pools
-             ? "The answer hangs on how much of the private pools was live, which the message leaves open."
-             : "The difference is within the rounding of the figures.";
+  return fmt::format(
+      "No allocator setting can gain more than that. The message tells no more, since it rounds the request and the "
+      "totals{}.",
+      figures.private_pools ? ", and may count idle bytes of private pools as live" : "");
+}
+
+std::string outside_of(const Figures& figures, const Balance& balance) {
+  const Bytes own = std::min(excess(figures.process.value_or(0_B), balance.live + balance.unused), balance.outside);
+  return fmt::format("{} of the card's {} was held outside PyTorch's allocator{}. nvidia-smi lists the processes.",
+                     format_size(balance.outside), format_size(figures.total.value_or(0_B)),
+                     figures.process ? fmt::format(": {} by this process, and {} by others and the driver",
+                                                   format_size(own), format_size(balance.outside - own))
+                                     : ", by other processes, the CUDA context and libraries such as NCCL");
 }
 
 std::vector<std::string> verdict_of_message(const Figures& figures) {
   const Bytes request = figures.request.value_or(0_B);
   std::string lead =
-      fmt::format("{} {} ran out of memory on a request for {}.", headline_of(figures),
+      fmt::format("{} {} ran out of memory when PyTorch asked the driver for {}.", headline_of(figures),
                   figures.device ? fmt::format("Device {}", *figures.device) : "The device", format_size(request));
-  if (figures.total && request > *figures.total) {
+  if (figures.total && request > *figures.total)
     return {lead + fmt::format(" That alone is more than the card's {}, so one tensor must shrink.",
                                format_size(*figures.total))};
-  }
   const auto balance = balance_of(figures);
-  if (!balance) return {lead + " Some of its other figures are missing; paste all of the message, if it has more."};
-  lead += fmt::format(" {} was live, so the request made {}, where PyTorch had room for {}.",
-                      format_size(balance->live), format_size(balance->live + request), format_size(balance->room));
-  lead += fmt::format(" Of the {} reserved, {} was unused, and the driver had {} left.",
-                      format_size(balance->live + balance->unused), format_size(balance->unused),
-                      format_size(balance->free));
-  std::vector<std::string> paragraphs{lead, cure_of(figures, *balance)};
-  if (figures.total && balance->outside * 10 > *figures.total) {
-    const Bytes own =
-        std::min(excess(figures.process.value_or(0_B), balance->live + balance->unused), balance->outside);
-    paragraphs.push_back(
-        fmt::format("{} of the card's {} was held outside PyTorch's allocator{}. nvidia-smi lists the processes.",
-                    format_size(balance->outside), format_size(*figures.total),
-                    figures.process ? fmt::format(": {} by this process, and {} by others and the driver",
-                                                  format_size(own), format_size(balance->outside - own))
-                                    : ", by other processes, the CUDA context and libraries such as NCCL"));
-  }
+  if (!balance)
+    return {lead +
+            " A verdict also takes the allocated, the reserved and the free memory; paste all of the message, if it "
+            "has those."};
+  lead += fmt::format(" Of the {} reserved, {} was live and {} unused, and the driver had {} left.",
+                      format_size(balance->live + balance->unused), format_size(balance->live),
+                      format_size(balance->unused), format_size(balance->free));
+  if (figures.allowed)
+    lead += fmt::format(" set_per_process_memory_fraction allowed the process {}.", format_size(*figures.allowed));
+  std::vector<std::string> paragraphs{lead};
+  if (balance->outside * 10 > figures.total.value_or(max_size)) paragraphs.push_back(outside_of(figures, *balance));
+  paragraphs.push_back(cure_of(figures, *balance));
   return paragraphs;
 }
 
@@ -147,7 +160,7 @@ std::vector<std::string> verdict_of(const Figures& figures) {
   const bool is_message = figures.source == Figures::Source::message;
   std::vector<std::string> paragraphs = is_message ? verdict_of_message(figures) : verdict_of_summary(figures);
   if (figures.count > 1) {
-    paragraphs.push_back(fmt::format("The file has {} {}; this is the first, from line {}.", with_commas(figures.count),
+    paragraphs.push_back(fmt::format("The file has {} {}; this one is from line {}.", with_commas(figures.count),
                                      is_message ? "such messages" : "summaries", figures.line));
   }
   paragraphs.push_back(

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "analysis/plan/instance.hpp"
@@ -36,6 +37,7 @@ class RowReader {
     } catch (const InputError& error) {
       fail("line {}: {}", table_.line(), error.what());
     }
+    table_.finish();
     for (const auto& [mark, doubt] : doubts_) {
       if (thousands_marks_.find(mark) == std::string::npos) throw InputError{doubt};
     }
@@ -76,6 +78,7 @@ class RowReader {
     size_ = required({"size"});
     alignment_ = table_.value_column(name_of(alignment_names));
     offset_ = table_.value_column(name_of({"offset"}));
+    hint_ = table_.column("hint");
     gaps_ = table_.value_column(name_of({"gaps"}));
   }
 
@@ -111,10 +114,21 @@ class RowReader {
     return offset && *offset <= max_total.count ? Bytes{*offset} : size_in(column);
   }
 
+  /// Unless the separator has cut a number in two. An offset, a hint or a power of two is likely to be what it seems.
+  void check_whole_cell(std::size_t column) {
+    using Holds = csv::TableReader::Holds;
+    const std::size_t next = column + 1;
+    const bool is_likely =
+        !table_[next].starts_with('0') &&
+        (next == offset_ || next == hint_ || std::has_single_bit(parse_whole(table_[next]).value_or(1)));
+    if (next != id_ && next != lower_ && next != upper_ && !is_likely) table_.check_whole_cell(column, Holds::counts);
+  }
+
   Bytes size_in(std::size_t column) try {
-    if (column + 1 != id_) table_.refuse_split_size(column, column + 1 == size_ || column + 1 == offset_);
     const auto number = parse_whole(table_[column]) ? std::nullopt : Number::read(table_[column]);
-    if (number && number->unit.empty()) learn(std::max(number->lone_mark, number->thousands_mark));
+    // Where points mark thousands, commas mark decimals and so part no cells.
+    if (number && number->unit.empty() && (number->lone_mark != '.' || table_.separator() != ","))
+      learn(std::max(number->lone_mark, number->thousands_mark));
     return parse_size(table_[column]);
   } catch (const InputError& error) {
     fail("{}: {}", table_.header()[column], error.what());
@@ -124,6 +138,7 @@ class RowReader {
     if (instance_.problem.size() == max_buffers)
       fail("a plan may have {} buffers; split the table", with_commas(max_buffers));
     if (instance_.problem.size() % 65'536 == 0) allow_interruption();
+    check_whole_cell(size_);
     Lifetime buffer{time_in(lower_), time_in(upper_), size_in(size_)};
     if (table_.header()[upper_] == "end") ++buffer.upper;
     if (buffer.upper < buffer.lower) fail("{} ends before it begins; swap its times", in_quotes(table_[id_]));
@@ -151,6 +166,7 @@ class RowReader {
   std::size_t size_ = 0;
   std::size_t alignment_ = 0;
   std::size_t offset_ = 0;
+  std::size_t hint_ = 0;
   std::size_t gaps_ = 0;
   Names known_;
   std::string thousands_marks_;

@@ -17,6 +17,18 @@ constexpr std::size_t most_rules = 1000;
 const std::vector<std::string> rule_columns{"site", "kernel", "pattern", "share", "touched", "skew", "direction"};
 constexpr std::array<std::string_view, 2> directions{"read", "write"};
 
+void check_numbers(csv::TableReader& table) {
+  using Holds = csv::TableReader::Holds;
+  for (const char* name : {"share", "touched", "skew"}) {
+    const std::size_t column = table.column(name);
+    const auto comes_next = [&](std::string_view other) { return table.column(other) == column + 1; };
+    const bool has_skew = comes_next("skew") && table[column] != "0";  // An access that is dropped has none.
+    table.check_whole_cell(column, comes_next("site") || comes_next("kernel")                 ? Holds::text
+                                   : has_skew || comes_next("share") || comes_next("touched") ? Holds::counts
+                                                                                              : Holds::nothing_here);
+  }
+}
+
 AccessRule rule_of(const csv::TableReader& table) {
   const auto cell = [&](std::string_view name) { return table[table.column(name)]; };
   AccessRule rule{.site = std::string{csv::unguarded(cell("site"))},
@@ -30,20 +42,20 @@ AccessRule rule_of(const csv::TableReader& table) {
     rule.share = parse_share(share).value_or(-1);
     if (rule.share < 0) fail("{} is not a share; write it as in 0.01 or 1%", in_quotes(share));
   }
-  if (!cell("touched").empty()) {
-    table.refuse_split_size(table.column("touched"), false);
-    rule.touched = parse_size(cell("touched"));
-  }
+  if (!cell("touched").empty()) rule.touched = parse_size(cell("touched"));
   if (!cell("direction").empty()) rule.writes = csv::choice_of(cell("direction"), directions, "direction") == 1;
   return rule;
 }
 
 /// Other columns are the user's own, but one that nearly names a missing one would change the rules unseen.
-void refuse_misspelt(const std::string& name, const csv::TableReader& table) {
+void refuse_misspelt_columns(const csv::TableReader& table) {
   std::vector<std::string> missing = rule_columns;
   std::erase_if(missing, [&](const std::string& known) { return table.column(known) != std::string_view::npos; });
-  if (const std::string guess = did_you_mean(name, missing); !guess.empty())
-    fail("unknown column {}{}; known columns: {}", in_quotes(name), guess, joined(rule_columns));
+  for (const std::string& name : table.header()) {
+    if (const std::string guess = did_you_mean(name, missing);
+        !guess.empty() && std::ranges::count(rule_columns, name) == 0)
+      fail("unknown column {}{}; known columns: {}", in_quotes(name), guess, joined(rule_columns));
+  }
 }
 
 }  // namespace
@@ -55,9 +67,10 @@ std::vector<AccessRule> read_access_rules(const std::string& path) {
       std::vector<AccessRule> rules;
       try {
         for (const std::string& name : std::span{rule_columns}.subspan(2)) table.value_column(name);
-        for (const std::string& name : table.header()) refuse_misspelt(name, table);
+        refuse_misspelt_columns(table);
         while (table.next()) {
           if (rules.size() == most_rules) fail("a file may have {} rules; cover more sites with each", most_rules);
+          check_numbers(table);
           rules.push_back(rule_of(table));
         }
       } catch (const InputError& error) {

@@ -80,6 +80,16 @@ class RecordedTest(MachineTest):
             "bad.csv: line 2",
         )
 
+    def test_rules_may_have_other_columns_but_no_misspelt_one_and_no_split_number(self) -> None:
+        def words(header: str, row: str) -> list[object]:
+            rules = self.write("rules.csv", f"site,pattern,{header}\n*,stream,{row}\n")
+            return ["replay", "gen:scan,size:1GiB,passes:1", "--machine", "h100", "--accesses", rules]
+
+        self.assertEqual(self.json(*words("share,owner", "25%,Zoë"))["memories"]["hbm"]["read_bytes"], GIB / 4)
+        self.refused(words("shrae", "25%"), "did you mean 'share'")
+        self.refused(words("share,note", "0,01"), "line 2: the note '01' looks like the rest of the share")
+        self.refused(words("share,skew", "0,5"), "line 2: the skew '5' looks like the rest of the share")
+
     def test_a_site_is_a_part_of_the_stack(self) -> None:
         flags = ("gen:dlrm,embeddings:1GiB,steps:1", "--machine", "h100")
         rules = self.write("rules.csv", "site,kernel,pattern,touched\nembedding table,initialise,stream,0\n")

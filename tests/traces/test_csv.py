@@ -24,6 +24,8 @@ class CsvTest(CommandTest):
             .encode("sjis"),
             "missing values": CLEAN.replace(",,,", ",NA,None,nan").replace(",,", ",null,N/A").replace(",0\n", ",NA\n"),
             "comments after rows": CLEAN.replace("\n", "  # why, and how\n"),
+            "a comment after an id": CLEAN.replace("free,wé,,", "free,wé # done"),
+            "the default stream by name": CLEAN.replace(",0\n", ",default\n"),
             "numbers from NumPy": CLEAN.replace(",7", ",7.000000e+00").replace("4194304", "4.194304e+06"),
             "UTF-32": CLEAN.encode("utf-32"),
             "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -70,6 +72,10 @@ class CsvTest(CommandTest):
             "op,id,size,pool\nalloc,a,1m,#REF!\n": "line 2: the pool '#REF!' is neither",
             'op,id,size,seconds\nkernel,k,,"1,500"\n': "line 2: '1,500' is ambiguous",
             "op,id,size,seconds,pool\nkernel,k,,0,002\n": "line 2: the pool '002' looks like the rest of the seconds",
+            "op,id,size,seconds,stream\nkernel,k,,0,002\n": "line 2: the stream '002' looks like the rest",
+            "op,id,size,seconds,stream\nkernel,k,,1,500\n": "line 2: the stream '500' may be the rest of the seconds",
+            "op,id,size,stream\nalloc,a,1m,main #why\n": "line 2: the stream 'main #why' is neither",
+            "op,id,size,stream\nalloc,a,1m,\u2013\n": "line 2: the stream '\u2013' is neither",
             HEADER + "malloc,a,1\n": "line 2: unknown op 'malloc'; known ops: alloc, free",
             HEADER + 'alloc,"a,1\n': "line 2: a quote is never closed",
             HEADER + "alloc,a,1\nread,a\n": "line 3: a read or write needs a kernel",
@@ -91,6 +97,10 @@ class CsvTest(CommandTest):
         for name, encoding in (("5 \u00b5s", "utf-8"), ("wé", "utf-8"), ("веса первого слоя модели", "cp1251")):
             path = self.write("a.csv", f"{HEADER}alloc,{name},1\n".encode(encoding))
             self.assertEqual(self.json("explain", path)["holders"][0]["id"], name)
+
+    def test_names_stay_apart_where_the_encoding_lacks_a_character(self) -> None:
+        rows = "".join(f"alloc,最初の層の重み{mark},1\n" for mark in "\u2460\u2461\u2462")
+        self.assertEqual(self.json("info", self.write("a.csv", (HEADER + rows).encode("cp932")))["allocations"], 3)
 
     def test_missing_values_and_comments_make_no_stream_or_pool(self) -> None:
         for name in ("clean", "comment", "r-na"):

@@ -26,6 +26,11 @@ bool means_missing(std::string_view cell) {
          std::ranges::count(words, lower_case(cell)) != 0;
 }
 
+bool has_letter(std::string_view cell) {
+  // In UTF-8, the dashes, arrows and other signs start with the bytes C2 and E2.
+  return std::ranges::any_of(cell, [](unsigned char c) { return (c | 0x20U) - 'a' < 26U || (c > 0xC2 && c != 0xE2); });
+}
+
 std::optional<std::uint64_t> parse_handle(std::string_view text) {
   if (text.empty()) return 0;
   if (!text.starts_with("0x") && !text.starts_with("0X")) return parse_count(text);

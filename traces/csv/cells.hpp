@@ -12,6 +12,9 @@ namespace mapsim::csv {
 /// `NA`, `None`, `NaN`, `null` and the like, which R, Python and databases write in place of an empty cell.
 bool means_missing(std::string_view cell);
 
+/// Whether it has a letter of any script, and so could be a name.
+bool has_letter(std::string_view cell);
+
 /// A whole number, which may be hexadecimal. An empty cell is 0.
 std::optional<std::uint64_t> parse_handle(std::string_view text);
 

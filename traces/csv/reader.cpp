@@ -16,14 +16,23 @@ const std::vector<std::string> row_names{"alloc", "free", "empty_cache", "kernel
 const std::vector<std::string> column_names{"op",   "id",   "size",    "stream",  "offset", "seconds",
                                             "kind", "pool", "pattern", "touched", "skew",   "work"};
 
-/// A stream or a pool is a number or a name. A cell that is a damaged number, or a spreadsheet's error, is neither.
+/// A stream or a pool is a number or a name. A damaged number, a remark, a dash or a spreadsheet's error is neither.
 void check_name(std::string_view text, std::string_view what) {
   const auto number = Number::read(text.substr(0, text.find_first_of(" #")));
   const bool has_wide_digit = text.starts_with("\xEF\xBC") && text.size() > 2 && (text[2] & 0xF0) == 0x90;
   const bool is_damaged = (number && number->unit.empty()) || has_wide_digit || lower_case(text) == "inf";
-  const bool is_error = text.size() > 1 && text.front() == '#' && (text.back() == '!' || text.back() == '?');
-  if (is_damaged || is_error)
+  const std::size_t hash = text.starts_with('#') ? 0 : std::min(text.find(" #"), text.size() - 1) + 1;
+  const bool has_remark =
+      (hash < text.size() && !parse_count(text.substr(hash + 1))) || text.find(" //") != std::string_view::npos;
+  if (is_damaged || has_remark || !(has_letter(text) || std::ranges::any_of(text, is_digit)))
     fail("the {} {} is neither a whole number nor a name; mend it, or leave the cell empty", what, in_quotes(text));
+}
+
+/// PyTorch's id for the ordinary pool is (0, 0).
+bool names_the_default(std::string_view text) {
+  if (text.size() < 5 || is_digit(text.front())) return false;
+  const std::string word = lower_case(text);
+  return word == "default" || word == "false" || word == "(0, 0)" || word == "(0,0)" || word == "[0, 0]";
 }
 
 /// Names that differ only in this way are most likely one, mistyped.
@@ -47,7 +56,7 @@ class Reader {
     }
     if (trace_.events.empty())
       fail("line {}: it has a header but no events; add rows such as alloc,a,1 MiB", table_.line());
-    if (!doubt_.empty() && !has_plain_thousands_) throw InputError{doubt_};
+    table_.finish();
     std::ranges::copy(table_.ignored_columns(column_names), std::back_inserter(file_.warnings));
     if (has_numbered_streams_ && !name_with_digits_.empty()) file_.warnings.push_back(name_with_digits_);
     file_.reading = table_.summary();
@@ -99,7 +108,7 @@ class Reader {
   }
 
   Stream stream_of_row() {
-    const auto handle = parse_handle(cell(stream));
+    const auto handle = names_the_default(cell(stream)) ? 0 : parse_handle(cell(stream));
     has_numbered_streams_ |= handle && !cell(stream).empty();
     if (handle) return streams_.of(*handle);
     if (name_with_digits_.empty() && std::ranges::any_of(cell(stream), is_digit)) {
@@ -111,35 +120,22 @@ class Reader {
     return streams_.of(name_in(stream));
   }
 
-  [[nodiscard]] Bytes size_in(Column column) const {
-    const std::size_t next = columns_[column] + 1;
-    if (next != columns_[id])
-      table_.refuse_split_size(columns_[column],
-                               next == columns_[size] || next == columns_[offset] || next == columns_[touched]);
-    return parse_size(cell(column));
+  /// The cell, unless the separator has cut its number in two. An alloc or a kernel has no use for most other columns.
+  std::string_view whole_cell(Column column, std::initializer_list<Column> unused = {}) {
+    using Holds = TableReader::Holds;
+    const auto comes_next = [&](Column other) { return columns_[other] == columns_[column] + 1; };
+    Holds next = comes_next(size) || comes_next(offset) || comes_next(touched) ? Holds::sizes : Holds::counts;
+    if (comes_next(id)) next = Holds::text;
+    if (std::ranges::any_of(unused, comes_next)) next = Holds::nothing_here;
+    // Reads and writes often have short offsets beside short sizes.
+    if (next != Holds::sizes || !parse_whole(table_[columns_[column] + 1]) ||
+        table_[columns_[column] + 1].starts_with('0'))
+      table_.check_whole_cell(columns_[column], next);
+    return cell(column);
   }
 
-  /// `262,144` may be one size, or a size and a stream. Any size with more digits shows that the file means the second.
-  void doubt_thousands() {
-    const std::size_t column = columns_[size];
-    has_plain_thousands_ |= cell(size).size() > 3 && is_digit(cell(size).back());
-    const std::string_view rest = table_[column + 1];
-    if (has_plain_thousands_ || !doubt_.empty() || !table_.may_run_on(column) || column + 1 == columns_[id] ||
-        rest.size() != 3 || !parse_whole(rest))
-      return;
-    doubt_ = fmt::format(
-        "line {}: the {} {} may be the rest of the size; put quotes around the whole size, or give it "
-        "a unit, as in {} B",
-        table_.line(), printable(table_.header()[column + 1]), in_quotes(rest), cell(size));
-  }
-
-  [[nodiscard]] double duration() const {
-    const std::size_t next = columns_[seconds] + 1;
-    const bool is_unused = next != columns_[stream] && next != columns_[id] && std::ranges::count(columns_, next) != 0;
-    if (is_unused && table_.may_run_on(columns_[seconds]) && parse_whole(cell(seconds)) &&
-        parse_whole(table_[next]).value_or(0) != 0)
-      fail("the {} {} looks like the rest of the seconds; write them with a point", table_.header()[next],
-           in_quotes(table_[next]));
+  double duration() {
+    whole_cell(seconds, {kind, pool, offset, size, pattern, touched, skew, work});
     const double time = cell(seconds).empty() ? 0 : parse_seconds(cell(seconds)).value_or(-1);
     if (time < 0)
       fail("{} is not a time; write seconds, as in 0.002, or give a unit, as in 2 ms", in_quotes(cell(seconds)));
@@ -147,7 +143,7 @@ class Reader {
   }
 
   Pool pool_of_row() {
-    const auto number = parse_handle(cell(pool));
+    const auto number = names_the_default(cell(pool)) ? 0 : parse_handle(cell(pool));
     if (number == 0U) return Pool::ordinary;
     const TextId name = number ? file_.symbols.intern(std::to_string(*number)) : name_in(pool);
     std::uint32_t& known = pools_[index_of(name)];
@@ -172,8 +168,9 @@ class Reader {
            states_[latest - 1].line);
     }
     if (cell(size).empty()) fail("the alloc has no size; write one, such as 4096 or 2 MiB");
-    doubt_thousands();
-    Buffer buffer{.size = size_in(size), .stream = stream_of_row(), .pool = pool_of_row()};
+    Buffer buffer{.size = parse_size(whole_cell(size, {seconds, kind, pattern, work})),
+                  .stream = stream_of_row(),
+                  .pool = pool_of_row()};
     if (!cell(kind).empty()) {
       const std::size_t name = choice_of(cell(kind), kind_names, "kind");
       buffer.direct = kind_names.at(name) == "direct";
@@ -185,7 +182,12 @@ class Reader {
   }
 
   std::uint32_t live_buffer(std::string_view if_freed) {
-    const std::uint32_t latest = latest_[index_of(label_of_row())];
+    std::uint32_t latest = latest_[index_of(label_of_row())];
+    // An id may hold a hash, so only one that was never allocated can end in a comment.
+    if (const std::size_t hash = latest == 0 ? cell(id).find(" #") : 0; latest == 0 && hash != std::string_view::npos)
+      latest = parse_count(cell(id).substr(hash + 2))
+                   ? 0
+                   : latest_[index_of(intern_label(file_.symbols, unguarded(trim(cell(id).substr(0, hash)))))];
     if (latest == 0) fail("the id {} was never allocated; add its alloc row above", in_quotes(cell(id)));
     if (!states_[latest - 1].live) {
       fail("the id {} is {} at line {}); remove one of the two rows", in_quotes(cell(id)), if_freed,
@@ -212,14 +214,14 @@ class Reader {
     if (access.buffer >= buffers_at_kernel_)
       fail("{} is allocated after its kernel; move the alloc row up", in_quotes(cell(id)));
     const Bytes whole = trace_.buffers[access.buffer].size;
-    if (!cell(offset).empty()) access.offset = size_in(offset);
-    access.size = cell(size).empty() ? whole - std::min(access.offset, whole) : size_in(size);
+    if (!cell(offset).empty()) access.offset = parse_size(whole_cell(offset));
+    access.size = cell(size).empty() ? whole - std::min(access.offset, whole) : parse_size(whole_cell(size));
     if (access.offset + access.size > whole) {
       fail("the access ends at byte {}, but {} has {}; check its offset and size", (access.offset + access.size).count,
            in_quotes(cell(id)), whole.count);
     }
     access.pattern = static_cast<Pattern>(choice_of(cell(pattern), pattern_names, "pattern"));
-    if (!cell(touched).empty()) access.touched = size_in(touched);
+    if (!cell(touched).empty()) access.touched = parse_size(whole_cell(touched));
     access.skew = skew_of(cell(skew));
     trace_.accesses.push_back(access);
     ++trace_.kernels.back().accesses;
@@ -251,8 +253,6 @@ class Reader {
   FlatMap pools_;
   FlatMap is_checked_;  // By the text of a name.
   std::map<std::pair<Column, std::string>, std::string> spellings_;
-  std::string doubt_;  // The refusal that stands unless a later row removes it.
-  bool has_plain_thousands_ = false;
   std::string name_with_digits_;  // A warning, which holds only if there are numbered streams too.
   bool has_numbered_streams_ = false;
   StreamNumbers streams_;

@@ -136,20 +136,31 @@ bool TableReader::next() {
   return false;
 }
 
-bool TableReader::may_run_on(std::size_t column) const {
-  return (separator_ == "," || separator_ == blanks) && column + 1 < cells_.size() && is_filled(cells_[column]) &&
-         is_digit(cells_[column].back()) && !cells_.is_quoted(column) && !cells_.is_quoted(column + 1);
+void TableReader::check_whole_cell(std::size_t column, Holds next) {
+  const std::string_view cell = cells_[column];
+  if (cell.empty() || next == Holds::text || (separator_ != "," && separator_ != blanks)) return;
+  const std::string_view rest = cells_[column + 1];
+  const bool is_bare = !cells_.is_quoted(column) && !cells_.is_quoted(column + 1) && is_digit(cell.back());
+  const bool has_unit = rest.ends_with('B') || rest.ends_with('b');
+  const auto number = has_unit && next != Holds::sizes ? Number::read(rest) : std::nullopt;
+  const bool is_short = is_bare && cell.size() <= 3 && parse_whole(cell);
+  const bool has_digits = is_short && parse_whole(rest);
+  const auto refusal = [&](std::string_view verb) {
+    return fmt::format("the {} {} {} the rest of the {}; put quotes around the whole number",
+                       printable(header_[column + 1]), in_quotes(rest), verb, header_[column]);
+  };
+  if ((is_bare && has_unit && is_size_unit(number ? number->unit : rest)) ||
+      (has_digits && rest != "0" && (rest.front() == '0' || next == Holds::nothing_here)))
+    throw InputError{refusal("looks like")};
+  const bool is_group = rest.size() == 3 && parse_whole(rest);
+  if (!is_short && (is_group || is_digit(cell.back()))) doubts_[column].clear();
+  if (has_digits && is_group && !doubts_.contains(column))
+    doubts_[column] = fmt::format("line {}: {}, or else around {}", line_, refusal("may be"), in_quotes(cell));
 }
 
-void TableReader::refuse_split_size(std::size_t column, bool next_holds_sizes) const {
-  if (!may_run_on(column)) return;
-  const std::string_view rest = cells_[column + 1];
-  const bool is_group = rest.size() == 3 && rest.front() == '0' && cells_[column].size() <= 3 && parse_whole(rest);
-  const bool may_have_unit = !rest.empty() && (rest.back() == 'B' || rest.back() == 'b');
-  const auto number = may_have_unit && !next_holds_sizes ? Number::read(rest) : std::nullopt;
-  if (is_group || (may_have_unit && is_size_unit(number ? number->unit : rest))) {
-    fail("the {} {} looks like the rest of the {}; put quotes around the whole number", printable(header_[column + 1]),
-         in_quotes(rest), header_[column]);
+void TableReader::finish() const {
+  for (const auto& [column, refusal] : doubts_) {
+    if (!refusal.empty()) throw InputError{refusal};
   }
 }
 

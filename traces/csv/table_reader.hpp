@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,7 @@ class TableReader {
 
   /// In lower case.
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
+  [[nodiscard]] std::string_view separator() const { return separator_; }
   /// The place of a column. One that the table lacks has a place too, where every cell is empty.
   [[nodiscard]] std::size_t column(std::string_view name) const;
   /// The same, for a column that holds no free text. A `# comment` may then follow a cell's value, and a cell that
@@ -38,10 +40,13 @@ class TableReader {
   [[nodiscard]] std::uint64_t line() const { return line_; }
   [[nodiscard]] bool has_line_end() const { return lines_.has_line_end(); }
 
-  /// Whether the separator may have cut a number in two after this cell, as in `4,096` or `1,5 GiB`.
-  [[nodiscard]] bool may_run_on(std::size_t column) const;
-  /// Throws InputError if it surely has: the next cell is like `096`, `MiB` or, unless it holds sizes too, `5 GiB`.
-  void refuse_split_size(std::size_t column, bool next_holds_sizes) const;
+  /// What a column holds, as far as that helps to tell its cells from the rest of a number.
+  enum class Holds : std::uint8_t { nothing_here, counts, sizes, text };
+  /// The separator may have cut a number in two after this cell, as in `4,096`, `1,5 GiB` or `0,002`. Throws InputError
+  /// if the `next` column shows that. A pair such as `262,144` is left to `finish`.
+  void check_whole_cell(std::size_t column, Holds next);
+  /// Throws InputError, with the line, if such a pair is still in doubt. A longer number in its column settles it.
+  void finish() const;
 
   /// What was read so far, as in `5 rows below the header in line 1, parted by commas`.
   [[nodiscard]] std::string summary() const;
@@ -57,6 +62,7 @@ class TableReader {
   std::vector<std::size_t> value_columns_;
   std::string row_;
   Row cells_;
+  std::map<std::size_t, std::string> doubts_;  // By column: the refusal, or nothing once it is settled.
   std::uint64_t header_line_ = 0;
   std::uint64_t line_ = 0;
   std::uint64_t rows_ = 0;

@@ -25,8 +25,9 @@ class Decoder final : public ByteSource {
   explicit Decoder(Input& input) : input_{input} {
     constexpr std::size_t sample = std::size_t{1} << 16U;
     const std::string charset = charset_of(input.peek(sample).substr(0, sample));
-    iconv_t opened = charset.empty() ? nullptr : ::iconv_open("UTF-8//IGNORE", charset.c_str());
+    iconv_t opened = charset.empty() ? nullptr : ::iconv_open("UTF-8", charset.c_str());
     if (reinterpret_cast<std::intptr_t>(opened) != -1) converter_.reset(opened);
+    is_unicode_ = charset.starts_with("UTF");
   }
 
   std::size_t read(char* to, std::size_t room) override {
@@ -52,12 +53,17 @@ class Decoder final : public ByteSource {
     std::size_t room = pending_.size();
     ::iconv(converter_.get(), &from, &left, &to, &room);
     pending_.resize(pending_.size() - room);
-    if (left == bytes.size()) throw CutShort{"the text is cut short inside a character; copy the file again"};
+    if (left == bytes.size()) {
+      if (is_unicode_) throw CutShort{"the text is damaged, or cut short inside a character; copy the file again"};
+      pending_ = bytes.front();  // A byte that the encoding lacks stays as it is, so that names stay apart.
+      --left;
+    }
     input_.skip(bytes.size() - left);
   }
 
   Input& input_;
   std::unique_ptr<void, decltype(&::iconv_close)> converter_{nullptr, ::iconv_close};
+  bool is_unicode_ = false;
   std::string pending_;
 };
 
@@ -73,7 +79,7 @@ std::string text_at_start(std::string_view head) {
   Input bytes = input_of(head);
   Input input = decoded(bytes);
   const std::string_view text = input.peek(head.size());
-  const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < 0x1A); };
+  const auto is_control = [](unsigned char c) { return c < '\a' || (c > '\r' && c < 0x1A); };
   return std::ranges::any_of(text.substr(0, 64), is_control) ? "" : std::string{text};
 }
 

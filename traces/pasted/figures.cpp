@@ -10,30 +10,48 @@ namespace {
 
 constexpr std::size_t npos = std::string_view::npos;
 
-/// In lower case, with one space between words, since terminals and mail wrap long lines.
+/// In lower case, with one space between words. Terminals wrap long lines, and may frame them or name the rank.
 std::string as_one_line(std::string_view text) {
+  const std::string plain = lower_case(with_plain_spaces(text));
   std::string line;
-  for (const char c : lower_case(with_plain_spaces(text))) {
-    const bool is_space = static_cast<unsigned char>(c) <= ' ';
-    if (!is_space || !line.ends_with(' ')) line += is_space ? ' ' : c;
+  for (std::string_view rest = plain; !rest.empty();) {
+    std::size_t gap = static_cast<unsigned char>(rest.front()) <= ' ' ? 1 : rest.starts_with("\u2502") ? 3 : 0;
+    if (rest.starts_with("[rank") && rest.substr(0, 16).find("]:") != npos) gap = rest.find("]:") + 2;
+    if (gap == 0 || !line.ends_with(' ')) line += gap == 0 ? rest.front() : ' ';
+    rest.remove_prefix(std::max<std::size_t>(gap, 1));
   }
   return line;
 }
 
-/// The text from the first `marker` up to the next, and at most `length` bytes of it, as one line.
-std::string passage(std::string_view text, std::string_view marker, std::size_t length, Figures& figures) {
-  const std::string_view first_word = marker.substr(0, marker.find(' '));
-  const std::string plain = lower_case(marker);
-  std::size_t start = npos;
-  for (std::size_t at = text.find(first_word); at != npos; at = text.find(first_word, at + 1)) {
-    if (!as_one_line(text.substr(at, 2 * marker.size())).starts_with(plain)) continue;
-    if (++figures.count == 1) start = at;
-    if (figures.count == 2) length = std::min(length, at - start);
+/// The places where `marker` stands in a text, wrapped or not.
+class Passages {
+ public:
+  Passages(std::string_view text, std::string_view marker) : text_{text} {
+    const std::string_view first_word = marker.substr(0, marker.find(' '));
+    const std::string plain = lower_case(marker);
+    for (std::size_t at = text.find(first_word); at != npos; at = text.find(first_word, at + 1)) {
+      if (as_one_line(text.substr(at, 256)).starts_with(plain)) starts_.push_back(at);
+    }
   }
-  if (start == npos) return {};
-  figures.line = static_cast<std::uint64_t>(std::ranges::count(text.substr(0, start), '\n')) + 1;
-  return as_one_line(text.substr(start, length));
-}
+
+  [[nodiscard]] std::size_t size() const { return starts_.size(); }
+
+  /// Up to the next, as one line.
+  std::string operator[](std::size_t i) const {
+    constexpr std::size_t longest = 16'384;
+    const std::size_t end = i + 1 < starts_.size() ? starts_[i + 1] : text_.size();
+    return as_one_line(text_.substr(starts_[i], std::min(end - starts_[i], longest)));
+  }
+
+  void place(std::size_t i, Figures& figures) const {
+    figures.line = static_cast<std::uint64_t>(std::ranges::count(text_.substr(0, starts_[i]), '\n')) + 1;
+    figures.count = starts_.size();
+  }
+
+ private:
+  std::string_view text_;
+  std::vector<std::size_t> starts_;
+};
 
 std::optional<Bytes> size_of(std::string_view text) try { return parse_size(text); } catch (const InputError&) {
   return std::nullopt;  // Under WSL, PyTorch prints 17179869184.00 GiB for what it cannot know.
@@ -44,11 +62,12 @@ class Message {
   explicit Message(std::string text) : text_{std::move(text)} {}
 
   void read(Figures& figures) {
-    figures.request = after("tried to allocate ");
     figures.total = first_of({after("total capacity of "), after("total capacty of "), before(" total capacity")});
-    figures.free = first_of({after(" of which "), before(" free;")});
     figures.allowed = before(" allowed;");
     figures.process = after("this process has ");
+    rounding_ = {};  // Only the figures below are added up.
+    figures.request = after("tried to allocate ");
+    figures.free = first_of({after(" of which "), before(" free;")});
     figures.allocated = first_of({before(" is allocated by pytorch"), before(" already allocated")});
     figures.private_pools = before(" allocated in private pools");
     figures.reserved = before(" reserved in total");
@@ -93,15 +112,27 @@ class Message {
   Bytes rounding_;
 };
 
+/// The first that is whole, since later failures may follow from it.
 std::optional<Figures> message_in(std::string_view text) {
-  Figures figures{.source = Figures::Source::message};
-  Message{passage(text, "Tried to allocate", 4096, figures)}.read(figures);
-  return figures.request ? std::optional{figures} : std::nullopt;
+  const Passages messages{text, "Tried to allocate"};
+  std::optional<Figures> best;
+  std::size_t chosen = 0;
+  for (std::size_t i = 0; i < messages.size() && !(best && best->reserved); ++i) {
+    Figures figures{.source = Figures::Source::message};
+    Message{messages[i]}.read(figures);
+    if (figures.request && (!best || figures.reserved)) std::tie(best, chosen) = std::pair{figures, i};
+  }
+  if (best) messages.place(chosen, *best);
+  return best;
 }
 
+/// The last, since its peaks and counts cover the earlier ones.
 std::optional<Figures> summary_in(std::string_view text) {
+  const Passages summaries{text, "summary, device ID"};
+  if (summaries.size() == 0) return std::nullopt;
   Figures figures{.source = Figures::Source::summary};
-  const std::string table = passage(text, "summary, device ID", 16'384, figures);
+  summaries.place(summaries.size() - 1, figures);
+  const std::string table = summaries[summaries.size() - 1];
   // The text in the given cell after a label. The label's own cell is 0.
   const auto cell = [&](std::string_view label, int index) {
     const std::size_t at = table.find(label);

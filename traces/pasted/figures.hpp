@@ -17,14 +17,14 @@ struct Figures {
 
   Source source{};
   std::uint64_t line = 0;   ///< Where it starts.
-  std::uint64_t count = 0;  ///< How many of its kind the text has. These are the figures of the first.
+  std::uint64_t count = 0;  ///< How many of its kind the text has.
   std::optional<std::uint64_t> device;
   std::optional<Bytes> allocated;
   std::optional<Bytes> reserved;
 
   // Only a message has these.
-  std::optional<Bytes> request;
-  std::optional<Bytes> total;  ///< Of the card.
+  std::optional<Bytes> request;  ///< The segment that PyTorch asked the driver for.
+  std::optional<Bytes> total;    ///< Of the card.
   std::optional<Bytes> free;
   std::optional<Bytes> allowed;  ///< By a memory fraction.
   std::optional<Bytes> process;  ///< All that this process uses, also outside PyTorch.

@@ -94,7 +94,7 @@ class Reader {
     if (!frees && what != "allocate" && what != "allocate failure")
       fail("unknown action {}; known actions: allocate, allocate failure, free", in_quotes(cell(action)));
     if (cell(size).empty()) fail("the row has no size; use the log as RMM wrote it");
-    table_.refuse_split_size(columns_[size], false);
+    table_.check_whole_cell(columns_[size], csv::TableReader::Holds::counts);
     const VirtualAddress address{handle(pointer, "pointer")};
     const Buffer buffer{.size = parse_size(cell(size)), .stream = out_.stream(handle(stream, "stream"))};
     longest_stream_ = std::max(longest_stream_, cell(stream).size());

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/interruption.hpp"
 #include "core/text.hpp"
+#include "traces/csv/cells.hpp"
 #include "traces/flat_map.hpp"
 #include "traces/io/encoding.hpp"
 #include "traces/io/lines.hpp"
@@ -125,15 +126,14 @@ Edges read_matrix(SampledLines& lines, const TextLine& first) {
 
 /// Punctuation that a wrong separator left behind, as in `->`, `(8` and `36;`, or two numbers in one cell.
 bool is_debris(std::string_view name, std::string_view separator) {
-  const auto is_letter = [](unsigned char c) { return c > 127 || ((c | 0x20U) >= 'a' && (c | 0x20U) <= 'z'); };
   for (const std::string_view pair : {"()", "[]", "{}"}) {
     const bool is_at_edge = name.starts_with(pair[0]) || name.ends_with(pair[1]);
     if (is_at_edge && std::ranges::count(name, pair[0]) != std::ranges::count(name, pair[1])) return true;
   }
-  const bool ends_in_mark = name.find_last_of(",;:") == name.size() - 1;
-  if (ends_in_mark && (separator == csv::blanks || std::ranges::none_of(name, is_letter))) return true;
-  return std::ranges::none_of(name, is_letter) &&
-         (std::ranges::none_of(name, is_digit) || name.find_first_of(" \t") != std::string_view::npos);
+  const bool is_loose = separator == csv::blanks || separator.size() > 1;
+  const bool has_digit = std::ranges::any_of(name, is_digit);
+  if (name.find_last_of(",;:") == name.size() - 1 && (is_loose || (has_digit && !csv::has_letter(name)))) return true;
+  return !csv::has_letter(name) && (has_digit ? name.find_first_of(" \t") != std::string_view::npos : is_loose);
 }
 
 class ListReader {
@@ -171,12 +171,14 @@ class ListReader {
   };
 
   bool is_edge(const TextLine& line) {
-    if (line.number < layout_.first_line || line.text == layout_.header) return false;
     if (looks_like_a_comment(line.text)) {
-      if (layout_.is_numbered || !could_be_a_hashtag(line.text, layout_)) return false;
+      if (layout_.is_numbered || (layout_.names_columns && line.number < layout_.first_line) ||
+          !could_be_a_hashtag(line.text, layout_))
+        return false;
       if (!layout_.has_hashtags && hashtag_line_ == 0) hashtag_line_ = line.number;
       if (!layout_.has_hashtags) return false;
     }
+    if (line.number < layout_.first_line || line.text == layout_.header || line.text == "}") return false;
     if (layout_.is_dimacs && line.text.starts_with('c')) return false;
     if (!split_line(line, layout_, row_)) return false;
     if (!layout_.is_dimacs || row_[0] == "a" || row_[0] == "e") return true;
@@ -194,6 +196,9 @@ class ListReader {
       fail("{} is neither a number nor a name, where {} part the cells; mend the line, or put quotes around a name",
            in_quotes(name), csv::name_of_separator(layout_.separator));
     }
+    if (name == "NA" || name == "NaN" || name == "None")
+      layout_.doubts.push_back(
+          fmt::format("{} is taken as a vertex; if it marks a missing one, remove those lines", name));
     if (!looks_like_a_comment(name)) return;
     if (hashtag_line_ != 0)
       fail("{} is a name, but line {} was left out as a comment; put quotes around such names", in_quotes(name),
@@ -223,6 +228,9 @@ class ListReader {
       fail("it has {} cells, but the first edge has {}; put quotes around a name that holds spaces", row_.size(),
            layout_.width);
     }
+    const std::size_t most_cells = layout_.separator.size() > 1 ? 2 : layout_.width + 2;  // An arrow has two ends.
+    if (row_.size() > most_cells && !row_[most_cells].empty() && layout_.header.empty() && !layout_.is_dimacs)
+      fail_too_wide(row_.size());
     if (first_.size() < 2)
       first_.push_back({std::string{row_[layout_.from]}, std::string{row_[layout_.to]}, std::string{row_[2]}, line});
     const std::uint32_t from = vertex(layout_.from);

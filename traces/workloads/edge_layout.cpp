@@ -68,11 +68,13 @@ std::optional<std::pair<std::size_t, std::size_t>> named_columns(const Cells& ro
     const auto is_it = [&](const std::string& cell) { return is_among(stem_of(cell), words); };
     return static_cast<std::size_t>(std::ranges::find_if(row.cells, is_it) - row.cells.begin());
   };
-  const std::array<std::pair<std::size_t, std::size_t>, 4> choices{
+  const std::array<std::pair<std::size_t, std::size_t>, 5> choices{
       {{column({"source", "src", "from"}), column({"target", "destination", "dest", "dst", "tgt", "to"})},
        {column({"#1", "#a", "#u"}), column({"#2", "#b", "#v"})},
        {column({"row"}), column({"col", "column"})},
-       {column({"head"}), column({"tail"})}}};
+       {column({"start", "sender", "subject"}), column({"end", "receiver", "recipient", "object"})},
+       std::minmax({column({"head"}), column({"tail"})})}};
+  // Graph theory has the tail first, and knowledge graphs the head.
   for (const auto& columns : choices) {
     if (std::max(columns.first, columns.second) < row.cells.size()) return columns;
   }
@@ -105,10 +107,12 @@ class Guess {
     const std::span<const Cells> edges = std::span{rows_}.subspan(take_header());
     layout_.first_line = edges.empty() ? rows_.back().line->number + 1 : edges.front().line->number;
     if (edges.empty()) return std::move(layout_);
-    const auto has_numbers = [&](const Cells& row) { return row.has_numbers(layout_.from, layout_.to); };
     layout_.width = edges.front().cells.size();
+    if (layout_.header.empty()) take_commented_header();
+    const auto has_numbers = [&](const Cells& row) { return row.has_numbers(layout_.from, layout_.to); };
     layout_.is_numbered = has_numbers(edges.front()) && mostly(edges, has_numbers);
-    if (layout_.header.empty()) look_for_other_shapes(edges);
+    if (!layout_.names_columns) refuse_other_shapes(edges);
+    raise_doubts(edges);
     return std::move(layout_);
   }
 
@@ -158,45 +162,62 @@ class Guess {
     return !row[column].empty() && uses_.at(row[column]) > 1 && !vertex_number(row[column]);
   }
 
+  [[nodiscard]] std::span<const Cells> below(std::size_t row) const { return std::span{rows_}.subspan(row + 1); }
+
   /// Returns how many rows stand above the first edge.
   std::size_t take_header() {
     const std::size_t reach = std::min(rows_.size(), most_titles + 1);
     for (std::size_t i = 0; i < reach; ++i) {
       const Cells& row = rows_[i];
-      if (const auto named = named_columns(row); named && !comes_back(row, named->first))
-        return take_columns(i, *named);
-      if (row[0].empty() && !row[1].empty() && !row[2].empty()) return take_columns(i, {1, 2});  // As pandas has it.
-      if (lacks_name_of_index(i)) return take_columns(i, {0, 1});
+      const auto named = named_columns(row);
+      if (named && !comes_back(row, named->first) && !comes_back(row, named->second)) return take_columns(i, named);
+      if (has_index(i) || lacks_name_of_index(i)) return take_columns(i, std::nullopt);
       if (row.has_pair() && (comes_back(row, 0) || comes_back(row, 1))) break;
-      if (!row.has_numbers()) continue;
-      if (i == 0 || !rows_[i - 1].has_pair() || rows_[i - 1].cells.size() != row.cells.size()) return i;
-      const bool has_index = is_among(stem_of(rows_[i - 1][0]), {"", "edge", "eid", "no", "unnamed0"}) &&
-                             row.has_numbers(1, 2) && counts_the_rows(std::span{rows_}.subspan(i));
-      return take_columns(i - 1, has_index ? std::pair{1UL, 2UL} : std::pair{0UL, 1UL});
+      const auto has_numbers = [](const Cells& edge) { return edge.has_numbers(); };
+      if (!row.has_numbers() || !mostly(std::span{rows_}.subspan(i), has_numbers)) continue;
+      const bool has_header = i != 0 && rows_[i - 1].has_pair() && rows_[i - 1].cells.size() == row.cells.size();
+      return has_header ? take_columns(i - 1, std::nullopt) : i;
     }
     // A header that has lost its other column is no title, and is refused as an edge.
-    const auto can_be_first = [](const Cells& row) {
-      return row.has_pair() || is_among(stem_of(row[0]), {"source", "from"});
-    };
-    const auto first =
-        std::find_if(rows_.begin(), rows_.begin() + static_cast<std::ptrdiff_t>(reach) - 1, can_be_first);
-    return static_cast<std::size_t>(first - rows_.begin());
+    for (std::size_t i = 0; i < reach; ++i) {
+      if (rows_[i].has_pair() || is_among(stem_of(rows_[i][0]), {"source", "from"})) return i;
+    }
+    return 0;
   }
 
-  /// R and pandas can write the names of the rows first, with no cell for them in the header.
+  /// Whether the row is a header whose first cell is empty, as in pandas, or names a column that counts the rows.
+  [[nodiscard]] bool has_index(std::size_t header) const {
+    const Cells& row = rows_[header];
+    if (row[1].empty() || row[2].empty()) return false;
+    return row[0].empty() ||
+           (is_among(stem_of(row[0]), {"", "edge", "eid", "no", "unnamed0"}) && counts_the_rows(below(header)));
+  }
+
+  /// R writes the names of the rows first, in quotes, with no cell for them in the header. Without quotes, the same
+  /// shape can be a path with weights, unless names follow.
   [[nodiscard]] bool lacks_name_of_index(std::size_t header) const {
-    const std::span<const Cells> below = std::span{rows_}.subspan(header + 1);
     const auto is_wider = [&](const Cells& row) { return row.cells.size() == rows_[header].cells.size() + 1; };
     const auto has_row_name = [](const Cells& row) { return row.starts_with_quote && vertex_number(row[0]); };
-    return rows_[header].has_pair() && !rows_[header].has_numbers() && !below.empty() &&
-           std::ranges::all_of(below, is_wider) && (counts_the_rows(below) || std::ranges::all_of(below, has_row_name));
+    const auto has_names = [](const Cells& row) { return csv::has_letter(row[1]) && csv::has_letter(row[2]); };
+    const std::span<const Cells> rows = below(header);
+    return rows_[header].has_pair() && !rows_[header].has_numbers() && !rows.empty() &&
+           std::ranges::all_of(rows, is_wider) &&
+           (std::ranges::all_of(rows, has_row_name) || (counts_the_rows(rows) && std::ranges::all_of(rows, has_names)));
   }
 
-  std::size_t take_columns(std::size_t header, std::pair<std::size_t, std::size_t> columns) {
+  std::size_t take_columns(std::size_t header, std::optional<std::pair<std::size_t, std::size_t>> named) {
+    const Cells& row = rows_[header];
+    const std::size_t first = !has_index(header) ? 0 : stem_of(row[1]) == "unnamed0" ? 2 : 1;
     const std::size_t shift = lacks_name_of_index(header) ? 1 : 0;
-    layout_.from = columns.first + shift;
-    layout_.to = columns.second + shift;
-    layout_.header = rows_[header].line->text;
+    layout_.from = (named ? named->first : first) + shift;
+    layout_.to = (named ? named->second : first + 1) + shift;
+    layout_.header = row.line->text;
+    layout_.names_columns = named.has_value();
+    if (!named && row.cells.size() > first + 2) {
+      layout_.doubts.push_back(
+          fmt::format("the columns {} and {} are taken as the vertices; to choose others, name them source and target",
+                      in_quotes(row[first]), in_quotes(row[first + 1])));
+    }
     if (shift != 0) {
       layout_.doubts.emplace_back(
           "the header has one cell less than the rows, so their first column is taken as their index; if it holds "
@@ -205,23 +226,50 @@ class Guess {
     return header + 1;
   }
 
-  void look_for_other_shapes(std::span<const Cells> edges) {
+  /// NumPy and SNAP put the header in a comment.
+  void take_commented_header() {
+    const auto first = std::ranges::find(sample_, layout_.first_line, &TextLine::number);
+    if (first == sample_.begin() || !looks_like_a_comment(std::prev(first)->text)) return;
+    const TextLine bare{std::prev(first)->text.substr(1)};
+    const Cells row{bare, layout_};
+    const auto named = row.cells.size() == layout_.width ? named_columns(row) : std::nullopt;
+    if (named) std::tie(layout_.from, layout_.to) = *named;
+    layout_.names_columns = named.has_value();
+  }
+
+  void refuse_other_shapes(std::span<const Cells> edges) const {
     std::set<std::size_t> widths;
     for (const Cells& row : edges) widths.insert(std::max<std::size_t>(row.cells.size(), 2));
-    if (widths.size() > 2 || *widths.rbegin() > most_columns) {
-      fail(
-          "its lines have up to {} cells, as an adjacency list or a dense matrix does; write one edge on each line, or "
-          "add a header that names the columns source and target",
-          *widths.rbegin());
-    }
-    if (edges.front().has_numbers(1, 2) && counts_the_rows(edges)) {
-      layout_.doubts.emplace_back(
-          "the first column counts the rows, but is taken as vertices; if it is an index, add the header "
+    const std::size_t columns = layout_.width - std::min(layout_.from, layout_.width);
+    const auto has_only_bits = [&](const Cells& row) {
+      return vertex_number(row[layout_.from]) < 2U && vertex_number(row[layout_.to]) < 2U;
+    };
+    const bool is_matrix =
+        columns > 3 && columns == edges.size() && layout_.is_numbered && std::ranges::all_of(edges, has_only_bits);
+    if ((widths.size() > 2 && layout_.header.empty()) || *widths.rbegin() > most_columns || is_matrix)
+      fail_too_wide(*widths.rbegin());
+  }
+
+  void raise_doubts(std::span<const Cells> edges) {
+    std::vector<std::string>& doubts = layout_.doubts;
+    const bool may_have_index =
+        layout_.header.empty() || rows_[rows_.size() - edges.size() - 1].cells.size() < layout_.width;
+    if (may_have_index && layout_.from == 0 && edges.front().has_numbers(1, 2) && counts_the_rows(edges)) {
+      doubts.emplace_back(
+          "the first column counts the rows, but is taken as vertices; if it is an index, make the header "
           "id,source,target");
     }
-    if (edges.front()[0] == "0" && edges.front()[1] == "1" && layout_.separator == ",") {
-      layout_.doubts.push_back(fmt::format(
+    if (!layout_.header.empty() || layout_.names_columns) return;
+    if (edges.front()[0] == "0" && edges.front()[1] == "1" && layout_.separator != csv::blanks && !layout_.is_wrapped) {
+      doubts.push_back(fmt::format(
           "line {} is taken as an edge; if it is the header that pandas writes, start it with #", layout_.first_line));
+    }
+    std::set<std::string_view> middles;
+    for (const Cells& row : edges) middles.insert(row[1]);
+    if (!layout_.is_numbered && !edges.front()[2].empty() && middles.size() * 3 <= edges.size()) {
+      doubts.emplace_back(
+          "the second column has few values, but is taken as vertices; if it is a relation, add the header "
+          "source,relation,target");
     }
   }
 
@@ -246,7 +294,9 @@ bool EdgeLayout::split(std::string_view line, csv::Row& row) const {
   return true;
 }
 
-bool looks_like_a_comment(std::string_view line) { return line.starts_with('#') || line.starts_with('%'); }
+bool looks_like_a_comment(std::string_view line) {
+  return line.starts_with('#') || line.starts_with('%') || line.starts_with("// ");
+}
 
 bool could_be_a_hashtag(std::string_view line, const EdgeLayout& layout) {
   csv::Row row;
@@ -272,7 +322,7 @@ std::string_view separator_of(std::span<const TextLine> lines, EdgeLayout layout
   for (const std::string_view separator : {"\t", ";", "|", ",", "-->", "->", "--", "=>", "\u2192", " "}) {
     if (separator == "," && std::ranges::all_of(lines, ends_in_decimals)) continue;
     layout.separator = separator;
-    const auto has_pair = [&](const TextLine& line) { return Cells{line, layout}.cells.size() > 1; };
+    const auto has_pair = [&](const TextLine& line) { return !Cells{line, layout}[1].empty(); };
     const auto has_numbers = [&](const TextLine& line) { return Cells{line, layout}.has_numbers(); };
     const auto is_header = [&](const TextLine& line) { return named_columns(Cells{line, layout}).has_value(); };
     const bool parts_most = mostly(lines, has_pair);
@@ -282,6 +332,13 @@ std::string_view separator_of(std::span<const TextLine> lines, EdgeLayout layout
     if (score > best_score) std::tie(best, best_score) = std::pair{separator, score};
   }
   return best;
+}
+
+void fail_too_wide(std::size_t cells) {
+  fail(
+      "a line has {} cells, as in an adjacency list or a dense matrix; write one edge on each line, or add a header "
+      "that names the columns source and target",
+      cells);
 }
 
 EdgeLayout layout_of(std::span<const TextLine> sample) { return Guess{sample}.run(); }

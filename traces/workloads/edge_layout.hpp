@@ -24,6 +24,7 @@ struct EdgeLayout {
   std::size_t width = 0;         ///< The cells of the first edge.
   std::uint64_t first_line = 0;  ///< Of the first edge. Titles and the header stand above it.
   std::string header;            ///< Its text, if there is one.
+  bool names_columns = false;    ///< A header says which two they are.
   bool is_numbered = false;      ///< Every vertex is a number.
   bool is_dimacs = false;        ///< A letter starts each line, and `a` or `e` marks an edge.
   bool has_hashtags = false;     ///< Names start with `#` or `%`, as comments do.
@@ -33,7 +34,7 @@ struct EdgeLayout {
   bool split(std::string_view line, csv::Row& row) const;
 };
 
-/// Whether the line starts with `#` or `%`.
+/// Whether the line starts with `#`, `%` or `//`.
 bool looks_like_a_comment(std::string_view line);
 /// Whether such a line could also be an edge from a name like `#tag`.
 bool could_be_a_hashtag(std::string_view line, const EdgeLayout& layout);
@@ -43,6 +44,8 @@ std::optional<std::uint64_t> vertex_number(std::string_view cell);
 /// The one that parts most lines into pairs of numbers, else one that gives a header, else the first to part most
 /// lines.
 std::string_view separator_of(std::span<const TextLine> lines, EdgeLayout layout = {});
+
+[[noreturn]] void fail_too_wide(std::size_t cells);
 
 /// `sample` is the file's first lines, comments included. Throws InputError if they are rows of another kind.
 EdgeLayout layout_of(std::span<const TextLine> sample);

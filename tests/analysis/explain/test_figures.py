@@ -17,24 +17,27 @@ class FiguresTest(CommandTest):
 
     def test_a_message_however_it_was_pasted(self) -> None:
         """14.10 GiB live and 3 more is 17.10, in 14.10 + 7.70 + 1.20 = 23.00 of room."""
-        log = "step 1 loss 2.5\n" * 10_000 + "[rank0]: " + MESSAGE + MESSAGE.replace("3.00", "9.00")
-        for text in (MESSAGE, textwrap.fill(MESSAGE, 30), MESSAGE.replace("capacity", "capacty").encode("utf-16"), log):
+        framed = textwrap.fill(MESSAGE, 30, subsequent_indent="[rank3]: \u2502 ")
+        after_cut = "Tried to allocate 1.00 GiB. GPU \n" + MESSAGE
+        log = "step 1\b loss 2.5\n" * 10_000 + "[rank0]: " + MESSAGE + MESSAGE.replace("3.00", "9.00")
+        for text in (MESSAGE, framed, after_cut, MESSAGE.replace("capacity", "capacty").encode("utf-16"), log):
             found = self.explained(text)
             self.assertEqual((found["state"], found["device"], found["failed_size"]), ("fragmented", 0, 3 * GIB))
             self.assertAlmostEqual(found["reserved"] / GIB, 21.8)
             self.assertIn("at most 5.90 GiB to spare", found["verdict"])
             self.assertIn("_record_memory_history()", found["verdict"])
-        self.assertIn("2 such messages; this is the first, from line 10001", found["verdict"])
+        self.assertIn("2 such messages; this one is from line 10001", found["verdict"])
 
     def test_each_verdict(self) -> None:
         for request, rest, state, words in (
-            ("3.00 GiB", "1.00 GiB free; 5.00 GiB reserved in total by PyTorch", "full", "at least 1.00 GiB less"),
+            ("3.00 GiB", "1.00 GiB free; 5.00 GiB reserved in total by PyTorch", "full", "at least 1022 MiB less"),
             ("3.00 GiB", "0 bytes free; 1.00 GiB cached", "full", "3.00 GiB of the card's 8.00 GiB was held outside"),
             ("2.00 GiB", "512.00 MiB free; 7.00 GiB reserved in total", "fragmented", "at most 1.50 GiB to spare"),
-            ("2.00 GiB", "3.00 GiB free; 5.00 GiB allowed; 4.50 GiB reserved in total", "limited", "allowed 5.00 GiB"),
+            ("2.00 GiB", "3.00 GiB free; 5.00 GiB allowed; 4.50 GiB reserved in total", "limited", "process 5.00 GiB"),
             ("2.00 GiB", "3.00 GiB free; 4.50 GiB reserved in total", None, "The driver had enough left"),
-            ("2.00 GiB", "1.00 GiB free; 5.00 GiB reserved in total", None, "within the rounding"),
-            ("2.00 GiB", "", None, "figures are missing"),
+            ("2.00 GiB", "1.00 GiB free; 5.00 GiB reserved in total", None, "full, or within"),
+            ("20.00 MiB", "3.00 MiB free; 10.00 MiB cached", None, "full, or within 17."),  # The tensor may have 1 MiB.
+            ("2.00 GiB", "", None, "paste all of the message"),
             ("9.00 GiB", "", "full", "more than the card's 8.00 GiB"),
         ):
             with self.subTest(words):

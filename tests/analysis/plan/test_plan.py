@@ -73,6 +73,8 @@ class PlanTest(CommandTest):
         self.refused(["plan", FAULTS / "typed/plan-seconds.csv"], "line 2: '1.125' is ambiguous")
         self.refused(["plan", self.write("a.csv", "id;lower;upper;size\na;1,125;2,375;8\n")], "'1,125' is ambiguous")
         self.refused(["plan", self.write("a.csv", HEADER + "a,1.5,2,8\n")], "line 2: lower is '1.5'")
+        self.refused(["plan", self.write("a.csv", HEADER + "a,1.125,2.375,1.024\n")], "'1.125' is ambiguous")
+        self.refused(["plan", self.write("a.csv", "id,lower,upper,size,align\na,0,5,1,500\n")], "rest of the size")
         plan = self.plan(self.write("a.csv", "id;lower;upper;size\na;1.125;2.375;4.096\n"))[1]
         self.assertEqual([plan[0][key] for key in ("lower", "upper", "size")], ["1125", "2375", "4096"])
 
