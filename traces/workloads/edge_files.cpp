@@ -126,6 +126,7 @@ Edges read_matrix(SampledLines& lines, const TextLine& first) {
 
 /// Punctuation that a wrong separator left behind, as in `->`, `(8` and `36;`, or two numbers in one cell.
 bool is_debris(std::string_view name, std::string_view separator) {
+  if (separator == "\t") return false;  // No name holds a tab, so it is never the wrong separator.
   for (const std::string_view pair : {"()", "[]", "{}"}) {
     const bool is_at_edge = name.starts_with(pair[0]) || name.ends_with(pair[1]);
     if (is_at_edge && std::ranges::count(name, pair[0]) != std::ranges::count(name, pair[1])) return true;
