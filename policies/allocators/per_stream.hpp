@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "core/ids.hpp"
@@ -24,15 +25,21 @@ class PerStream {
 
   /// Null for a stream that is new.
   [[nodiscard]] T* find(Stream stream) {
-    return index_of(stream) < by_stream_.size() ? by_stream_[index_of(stream)] : nullptr;
+    if (index_of(stream) < low_.size()) [[likely]] {
+      return low_[index_of(stream)];
+    }
+    const auto found = high_.find(stream);
+    return found != high_.end() ? found->second : nullptr;
   }
 
   /// For a stream that is new.
   template <class... Arguments>
   [[gnu::noinline, gnu::cold]] T& add(Stream stream, const Arguments&... arguments) {
-    if (index_of(stream) >= by_stream_.size()) by_stream_.resize(index_of(stream) + 1);
     entries_.push_back({stream, std::make_unique<T>(arguments...)});
-    return *(by_stream_[index_of(stream)] = entries_.back().value.get());
+    T* const value = entries_.back().value.get();
+    if (index_of(stream) >= low_streams) return *(high_[stream] = value);
+    if (index_of(stream) >= low_.size()) low_.resize(index_of(stream) + 1);
+    return *(low_[index_of(stream)] = value);
   }
 
   /// In the order of first use.
@@ -40,7 +47,11 @@ class PerStream {
   [[nodiscard]] auto end() const { return entries_.end(); }
 
  private:
-  std::vector<T*> by_stream_;
+  /// Each pool has a table of its own, so a longer one would cost the product of pools and streams.
+  static constexpr std::uint32_t low_streams = 128;
+
+  std::vector<T*> low_;  // By stream.
+  std::unordered_map<Stream, T*> high_;
   std::vector<Entry> entries_;
 };
 

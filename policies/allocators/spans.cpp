@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 
 namespace mapsim {
@@ -18,6 +19,20 @@ void Spans::grow() {
 #endif
   Span* const spans = chunks_.emplace_back(std::move(chunk)).get();
   for (std::size_t i = 0; i < bytes / sizeof(Span); ++i) remove(new (spans + i) Span);
+}
+
+void Spans::add_note(Span* span) {
+  noted_.push_back(span);
+  span->is_noted = true;
+}
+
+std::vector<Span*> Spans::review_idle_segments() {
+  std::vector<Span*> idle;
+  review([&](Span* span) {
+    if (span->is_idle_segment()) idle.push_back(span);
+  });
+  std::ranges::sort(idle, {}, &Span::address);
+  return idle;
 }
 
 }  // namespace mapsim

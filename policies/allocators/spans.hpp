@@ -15,7 +15,7 @@ enum class SpanState : std::uint8_t {
   used,
   free,
   unmapped,
-  edge,  ///< The neighbour past either end of a segment, so that the ends need no test.
+  edge,  ///< The neighbour past either end of a segment, so that the ends need no test. Also a span that was removed.
 };
 
 /// A place in one of FreeIndex's rings.
@@ -33,7 +33,8 @@ struct alignas(64) Span : Link {
   Span* after = nullptr;
   std::uint32_t heap = 0;  ///< The allocator's to use.
   SpanState state = SpanState::edge;
-  bool is_landmark = false;  ///< This and the next belong to the index of free spans.
+  bool is_noted : 1 = false;     ///< See `Spans::note`.
+  bool is_landmark : 1 = false;  ///< This and the next belong to the index of free spans.
   std::uint16_t size_class = 0;
 
   [[nodiscard]] VirtualAddress end() const { return address + size; }
@@ -58,11 +59,13 @@ class Spans {
   /// A whole segment.
   Span* add(VirtualAddress address, Bytes size, std::uint64_t rank, std::uint32_t heap, SpanState state) {
     Span* span = take();
-    *span = {{}, size, rank, address, &edge_, &edge_, heap, state};
+    *span = {{}, size, rank, address, &edge_, &edge_, heap, state, span->is_noted};
     return span;
   }
 
+  /// A pointer to the span may still be read. It shows an edge, or a later span.
   void remove(Span* span) {
+    span->state = SpanState::edge;
     span->after = spare_;
     spare_ = span;
   }
@@ -109,6 +112,28 @@ class Spans {
     remove(next);
   }
 
+  /// Keeps `span` for the next `review`, which can so find idle memory without a look at every span. The note outlives
+  /// the span, so a job that never needs a review soon pays only for the test.
+  void note(Span* span) {
+    if (!span->is_noted) [[unlikely]] {
+      add_note(span);
+    }
+  }
+
+  /// Visits the spans that were noted since the last review and still exist, and perhaps others, in any order.
+  /// `visit` must note none.
+  template <class Visit>
+  void review(Visit visit) {
+    for (Span* span : noted_) {
+      span->is_noted = false;
+      if (span->state != SpanState::edge) visit(span);
+    }
+    noted_.clear();
+  }
+
+  /// A review that returns the idle segments, by address.
+  std::vector<Span*> review_idle_segments();
+
  private:
   Span* take() {
     if (spare_ == nullptr) [[unlikely]] {
@@ -120,6 +145,7 @@ class Spans {
   }
 
   void grow();
+  [[gnu::cold]] void add_note(Span* span);
 
   struct Free {
     void operator()(Span* chunk) const { std::free(chunk); }
@@ -128,6 +154,7 @@ class Spans {
   Span edge_;
   Span* spare_ = nullptr;
   std::vector<std::unique_ptr<Span, Free>> chunks_;
+  std::vector<Span*> noted_;
 };
 
 }  // namespace mapsim

@@ -1,7 +1,6 @@
 #include "policies/allocators/remap/arena.hpp"
 
 #include <cmath>
-#include <functional>
 
 namespace mapsim::remap {
 namespace {
@@ -9,50 +8,6 @@ namespace {
 Bytes share_of(Bytes size, double share) {
   return {static_cast<std::uint64_t>(static_cast<double>(size.count) * share)};
 }
-
-/// What a stitch can be made of. Only its first and its last page may be partly in use.
-struct Material {
-  Page* first = nullptr;     ///< The one with the longest free tail.
-  std::vector<Page*> idle;   ///< The largest first.
-  std::vector<Page*> heads;  ///< The others whose start is free.
-  Bytes longest_head;        ///< Of those.
-  Bytes total;               ///< The largest block that they can hold.
-
-  explicit Material(const std::vector<Page*>& pages) {
-    for (Page* page : pages) {
-      if (!page->is_idle() && page->tail > (first != nullptr ? first->tail : 0_B)) first = page;
-    }
-    for (Page* page : pages) {
-      if (page == first || page->head == 0_B) continue;
-      (page->is_idle() ? idle : heads).push_back(page);
-      page->is_idle() ? total += page->head : longest_head = std::max(longest_head, page->head);
-    }
-    total += longest_head + (first != nullptr ? first->tail : 0_B);
-    std::ranges::stable_sort(idle, std::greater{}, &Page::head);
-  }
-
-  /// As few pages as hold `size`, which is at most the total. The last is the tightest that does.
-  [[nodiscard]] std::vector<Page*> pick(Bytes size) const {
-    std::vector<Page*> picked;
-    if (first != nullptr) {
-      picked.push_back(first);
-      size -= first->tail;
-    }
-    auto next = idle.begin();
-    for (; longest_head < size && (*next)->head < size; ++next) {
-      picked.push_back(*next);
-      size -= (*next)->head;
-    }
-    Page* last = nullptr;
-    const auto consider = [&](Page* page) {
-      if (page->head >= size && (last == nullptr || page->head < last->head)) last = page;
-    };
-    std::ranges::for_each(heads, consider);
-    std::for_each(next, idle.end(), consider);
-    picked.push_back(last);
-    return picked;
-  }
-};
 
 }  // namespace
 
@@ -69,8 +24,7 @@ std::optional<Block> Arena::allocate(Bytes size, Stream stream, Use use) {
     free_.take(range, stream);
     return true;
   });
-  ++place.view->blocks;
-  place.view->used = ++allocations_;
+  add_block(*place.view);
   peak_ = std::max(peak_, live_ += size);
   if (use == Use::chunk) in_chunks_ += size;
   return Block{place.address(), size, std::bit_cast<std::uint64_t>(place.view)};
@@ -86,7 +40,7 @@ void Arena::release(const Block& block, Stream stream, Use use) {
     free_.give(range, stream);
     return true;
   });
-  --view->blocks;
+  remove_block(*view);
   live_ -= block.size;
   if (use == Use::chunk) in_chunks_ -= block.size;
 }
@@ -118,18 +72,17 @@ Place Arena::choose(Bytes size, Stream stream) {
 Place Arena::gather(Bytes size, Stream stream, Bytes allowance) {
   if (const auto start = free_.find_run(size, stream)) return at_home(*start);
 
-  survey(stream);
-  if (const Place place = find_in_stitches(size)) return place;
-  const Material material{pages()};
-  if (material.total < size) {
-    const Bytes lacking = round_up(size - material.total, granularity());
+  survey();
+  if (const Place place = find_in_stitches(size, stream)) return place;
+  if (const Bytes total = stitchable(stream); total < size) {
+    const Bytes lacking = round_up(size - total, granularity());
     if (waits_instead_of_growing(lacking, stream)) return choose(size, stream);
     const Bytes spare = free_.tail_of({0, top(size)}, stream);
     if (size - spare <= lacking) return extend(size, stream, spare, allowance);  // A stitch would save nothing.
     return add_memory(lacking, size, stream, allowance) ? gather(size, stream, 0_B) : Place{};
   }
   limit_aliases();
-  return stitch(material.pick(size));
+  return stitch(size, stream);
 }
 
 /// A wait stalls the program, and will do so again in every step. So the heap grows instead if the wait would open
@@ -165,13 +118,10 @@ bool Arena::add_memory(Bytes lacking, Bytes size, Stream stream, Bytes allowance
   return !grown.empty();
 }
 
-/// Sets each page's head and tail to what is open to `stream`.
-void Arena::survey(Stream stream) {
-  free_.each_change(stream, page_count(), [&](Range changed) {
-    each_page_in(changed, [&](Page& page) {
-      page.head = free_.head_of(page.range, stream);
-      page.tail = page.is_idle() ? page.head : free_.tail_of(page.range, stream);
-    });
+/// Brings each page's head and tail up to date.
+void Arena::survey() {
+  free_.each_change(page_count(), [&](Range changed) {
+    each_page_in(changed, [&](Page& page) { set_ends(page, free_.head(page.range), free_.tail(page.range)); });
   });
 }
 
@@ -207,15 +157,13 @@ bool Arena::wait_for_others(Stream stream) {
 
 void Arena::trim() {
   const bool has_waited = wait_for_others(stream_);
-  survey(stream_);
-  const std::vector<Page*> all = pages();
-  if (!has_idle_stitch() && std::ranges::none_of(all, &Page::is_idle)) return;
+  survey();
+  const std::vector<Page*> idle = idle_pages(stream_);
+  if (!has_idle_stitch() && idle.empty()) return;
   if (!has_waited) wait_for_all();
   habits_.clear();
-  for (const Page* page : all) {
-    if (page->is_idle()) free_.take(page->range, stream_);
-  }
-  shrink();
+  for (const Page* page : idle) free_.take(page->range, stream_);
+  shrink(stream_);
   aliases_in_use_ = 0;
 }
 

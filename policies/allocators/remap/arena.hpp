@@ -23,6 +23,10 @@ class Arena : private Space {
 
   static Arena& of(const Block& block) { return *static_cast<Arena*>(view_of(block)->space); }
 
+  [[nodiscard]] Pool pool() const { return pool_; }
+  /// Of the last request. A private pool's arena has no other.
+  [[nodiscard]] Stream stream() const { return stream_; }
+
   /// A chunk is cut into small blocks. Those often vary from step to step, so habits take no notice of chunks' bytes.
   enum class Use : bool { block, chunk };
 
@@ -45,7 +49,7 @@ class Arena : private Space {
   Place extend(Bytes size, Stream stream, Bytes spare, Bytes allowance);
   bool waits_instead_of_growing(Bytes lacking, Stream stream);
   bool add_memory(Bytes lacking, Bytes size, Stream stream, Bytes allowance);
-  void survey(Stream stream);
+  void survey();
   void limit_aliases();
   void wait_for_all();
   bool try_wait_for_all();
@@ -53,14 +57,13 @@ class Arena : private Space {
   Driver& driver_;
   Tuning tuning_;
   Pool pool_;
-  Stream stream_;  // Of the last request. A private pool's arena has no other.
+  Stream stream_;
   FreeMemory free_;
   Habits habits_;
   Bytes live_;
   Bytes in_chunks_;
   Bytes peak_;
   Bytes grown_to_avoid_waits_;
-  std::uint64_t allocations_ = 0;
   std::size_t aliases_in_use_ = 0;  // At the last cull.
 };
 

@@ -3,116 +3,57 @@
 #pragma once
 
 #include <optional>
-#include <utility>
 #include <vector>
 
+#include "policies/allocators/free_ranges.hpp"
 #include "policies/allocators/per_stream.hpp"
-#include "policies/allocators/remap/holes.hpp"
+#include "policies/allocators/remap/view.hpp"
 
 namespace mapsim::remap {
 
 /// Memory is *open* to a stream if it lies in that stream's own holes or in shared ones. A search looks at no other.
 class FreeMemory {
  public:
-  void give(Range range, Stream stream) {
-    note(range);
-    Lane& lane = lane_of(stream);
-    if (!std::exchange(lane.is_listed, true)) listed_.push_back(&lane);
-    lane.holes.give(range);
-    lane.bytes += range.size();
-    unshared_ += range.size();
-    if (all_) all_->give(range);
-  }
-
+  void give(Range range, Stream stream);
   /// For new memory. A sole stream keeps it, so that it merges with that stream's holes.
-  void give_unused(Range range, Stream stream) {
-    if (!all_) return give(range, stream);
-    note(range);
-    shared_.give(range);
-    all_->give(range);
-  }
-
+  void give_unused(Range range, Stream stream);
   /// `range` is open to `stream`.
-  void take(Range range, Stream stream) {
-    note(range);
-    Lane& lane = lane_of(stream);
-    if (all_) all_->take(range);
-    while (!range.empty()) {
-      const Range* own = lane.holes.at(range.begin);
-      const Range part = range.within(own != nullptr ? *own : *shared_.at(range.begin));
-      if (own != nullptr) {
-        lane.holes.take(part);
-        lane.bytes -= part.size();
-        unshared_ -= part.size();
-      } else {
-        shared_.take(part);
-      }
-      range.begin = part.end;
-    }
-  }
-
+  void take(Range range, Stream stream);
   /// The host has waited for the whole GPU.
-  void share_all() {
-    if (!all_) return;
-    for (Lane* lane : std::exchange(listed_, {})) {
-      lane->holes.each([&](Range range) { shared_.give(range); });
-      *lane = {};
-    }
-    unshared_ = {};
-    note(everywhere);
-  }
+  void share_all();
 
   /// The free bytes that are not open to `stream`.
   [[nodiscard]] Bytes closed_to(Stream stream) { return unshared_ - lane_of(stream).bytes; }
   [[nodiscard]] bool is_open(Range range, Stream stream) { return head_of(range, stream) == range.size(); }
   /// Whether `range` is open to `stream`, or would be after a wait.
   [[nodiscard]] bool is_free(Range range, Stream stream) {
-    Holes& own = lane_of(stream).holes;
-    const Range* hole = (all_ ? *all_ : own).at(range.begin);
+    const Holes& own = lane_of(stream).holes;
+    const Range* hole = (has_several_streams_ ? all_ : own).at(range.begin);
     return hole != nullptr && hole->end >= range.end;
   }
 
   /// The start of an open run of at least `size`: the lowest open hole, or else the lowest run of several.
-  [[nodiscard]] std::optional<std::uint64_t> find_run(Bytes size, Stream stream) {
-    Holes& own = lane_of(stream).holes;
-    const Range* lowest = own.lowest(size);
-    if (const Range* hole = shared_.lowest(size); hole != nullptr && (lowest == nullptr || *hole < *lowest))
-      lowest = hole;
-    if (lowest != nullptr) return lowest->begin;
-    if (shared_.empty()) return std::nullopt;
-    std::optional<std::uint64_t> start;
-    Range run;
-    own.each([&](Range hole) {
-      if (start || hole.begin < run.end) return;
-      run = {hole.begin - tail_of({0, hole.begin}, stream).count,
-             hole.end + head_of({hole.end, everywhere.end}, stream).count};
-      if (run.size() >= size) start = run.begin;
-    });
-    return start;
-  }
+  [[nodiscard]] std::optional<std::uint64_t> find_run(Bytes size, Stream stream);
 
   /// How much is open to `stream` at the start of `range`.
-  [[nodiscard]] Bytes head_of(Range range, Stream stream) {
-    std::uint64_t end = range.begin;
-    while (const Range* hole = end < range.end ? open_at(end, stream) : nullptr) end = hole->end;
-    return {std::min(end, range.end) - range.begin};
-  }
-
+  [[nodiscard]] Bytes head_of(Range range, Stream stream);
   /// And at its end.
-  [[nodiscard]] Bytes tail_of(Range range, Stream stream) {
-    std::uint64_t begin = range.end;
-    while (const Range* hole = begin > range.begin ? open_at(begin - 1, stream) : nullptr) begin = hole->begin;
-    return {range.end - std::max(begin, range.begin)};
-  }
+  [[nodiscard]] Bytes tail_of(Range range, Stream stream);
+  /// The same two, for all streams at once.
+  [[nodiscard]] FreeEnd head(Range range);
+  [[nodiscard]] FreeEnd tail(Range range);
 
-  /// Visits the ranges in which `stream` may find other memory open than the stream of the last call did. If there are
-  /// more than `most`, it visits one range that covers all.
+  /// Visits ranges that cover all changes since the last call. Until the next, it keeps about `most` changes apart.
   template <class Visit>
-  void each_change(Stream stream, std::size_t most, Visit visit) {
-    if (std::exchange(watched_, stream) != stream || changes_.size() >= std::min(most, most_changes))
-      changes_ = {everywhere};
-    for (const Range range : changes_) visit(range);
+  void each_change(std::size_t most, Visit visit) {
+    std::ranges::sort(changes_);
+    std::uint64_t reached = 0;
+    for (const Range range : changes_) {
+      if (range.end > reached) visit(Range{std::max(range.begin, reached), range.end});
+      reached = std::max(reached, range.end);
+    }
     changes_.clear();
+    most_changes_ = most;
   }
 
   /// A shared hole comes with `Stream::any`.
@@ -123,11 +64,12 @@ class FreeMemory {
   }
 
  private:
-  static constexpr std::size_t most_changes = 1024;
+  using Holes = FreeRanges<>;
 
   /// What one stream has freed since the last wait.
   struct Lane {
     Holes holes;
+    Holes runs;  ///< It covers each of the holes that touches a shared one, with that one, and perhaps more.
     Bytes bytes;
     bool is_listed = false;
   };
@@ -136,28 +78,22 @@ class FreeMemory {
     Lane* known = lanes_.find(stream);
     return known != nullptr ? *known : add_lane(stream);
   }
+  Lane& add_lane(Stream stream);
 
-  [[gnu::noinline]] Lane& add_lane(Stream stream) {
-    if (!all_ && lanes_.begin() != lanes_.end()) all_ = lanes_.begin()->value->holes;
-    return lanes_.add(stream);
-  }
-
-  void note(Range range) {
-    if (changes_.size() < most_changes) changes_.push_back(range);
-  }
-
-  const Range* open_at(std::uint64_t offset, Stream stream) {
-    const Range* own = lane_of(stream).holes.at(offset);
-    return own != nullptr ? own : shared_.at(offset);
-  }
+  void note(Range range);
+  void note_run(Lane& lane, Range hole);
+  [[nodiscard]] const Range* open_at(std::uint64_t offset, Stream stream);
+  [[nodiscard]] Stream owner_of(std::uint64_t offset) const;
 
   PerStream<Lane> lanes_;
   std::vector<Lane*> listed_;  // The lanes that may have holes, so that a wait takes no time for idle streams.
   Bytes unshared_;
   Holes shared_;
-  std::optional<Holes> all_;  // Every hole, whoever freed it. It is kept once there is a second stream.
+  bool has_several_streams_ = false;  // Until it has, nothing is shared, and the next two are empty.
+  Holes all_;                         // Every hole, whoever freed it.
+  FreeRanges<Stream> owned_;          // The holes of all lanes.
   std::vector<Range> changes_;
-  Stream watched_{};
+  std::size_t most_changes_ = 0;
 };
 
 }  // namespace mapsim::remap

@@ -4,10 +4,12 @@
 //
 // It takes no notice of the program's own waits (`after_sync`). A trace shows them, but PyTorch does not tell a live
 // allocator, so a replay that used them would promise more than a real run gives.
+#include <algorithm>
 #include <map>
-#include <set>
+#include <utility>
 
 #include "policies/allocators/free_index.hpp"
+#include "policies/allocators/pool_backlog.hpp"
 #include "policies/allocators/remap/arena.hpp"
 #include "policies/allocators/stream_heaps.hpp"
 
@@ -58,20 +60,34 @@ class Remap final : public Allocator {
   }
 
   void release(const Block& block, Stream stream) override {
-    if ((block.token & small_tag) == 0) return Arena::of(block).release(block, stream, Arena::Use::block);
+    if ((block.token & small_tag) == 0) return touched(Arena::of(block)).release(block, stream, Arena::Use::block);
     Span* span = Span::of_token(block.token - small_tag);
     Heap& heap = heaps_[span->heap];
     heap.wait_for(stream, driver_);
     span = heap.holes.insert_merged(spans_, span);
-    if (span->is_whole_segment() && heap.chunks.size() > 1) drop_chunk(heap, span);
+    if (!span->is_whole_segment()) return;
+    if (heap.chunks.size() > 1) {
+      drop_chunk(heap, span);
+    } else if (!std::exchange(heap.was_idle, true)) {
+      idle_heaps_.add(heap.pool, heap.number);
+    }
   }
 
   void empty_cache() override {
-    trim([this](Pool pool) { return pool == Pool::ordinary || closed_.contains(pool); });
+    drop_idle_chunks(idle_heaps_.take_all());
+    ordinary_.trim();
+    for (const Owner& owner : touched_.take_all()) private_.at(owner).trim();
   }
-  void close_pool(Pool pool) override { closed_.insert(pool); }
+
+  void close_pool(Pool pool) override {
+    idle_heaps_.close(pool);
+    touched_.close(pool);
+  }
+
   void empty_pool(Pool pool) override {
-    if (closed_.contains(pool)) trim([pool](Pool other) { return other == pool; });
+    if (!touched_.is_closed(pool)) return;
+    drop_idle_chunks(idle_heaps_.take(pool));
+    for (const Owner& owner : touched_.take(pool)) private_.at(owner).trim();
   }
 
   /// Each byte once.
@@ -95,16 +111,23 @@ class Remap final : public Allocator {
     FreeIndex holes;
     std::map<VirtualAddress, Block> chunks;  ///< A heap keeps its last one, even if that is empty.
     std::uint64_t next_rank = 0;
+    bool was_idle = false;  ///< Whether it is in `idle_heaps_`.
   };
   using Heap = StreamHeaps<Small>::Heap;
+  using Owner = std::pair<Pool, Stream>;
 
   /// Streams that are captured apart cannot wait for each other, so those of a private pool share nothing.
   Arena& arena_of(const Request& request) {
     if (request.pool == Pool::ordinary) [[likely]] {
       return ordinary_;
     }
-    return private_.try_emplace({request.pool, request.stream}, driver_, tuning_, request.pool, request.stream)
-        .first->second;
+    const Owner owner{request.pool, request.stream};
+    return touched(private_.try_emplace(owner, driver_, tuning_, request.pool, request.stream).first->second);
+  }
+
+  Arena& touched(Arena& arena) {
+    if (arena.pool() != Pool::ordinary) touched_.add(arena.pool(), {arena.pool(), arena.stream()});
+    return arena;
   }
 
   Span* add_chunk(Heap& heap, Arena& arena) {
@@ -118,20 +141,16 @@ class Remap final : public Allocator {
     const Block chunk = heap.chunks.extract(span->address).mapped();
     heap.holes.erase(span);
     spans_.remove(span);
-    Arena::of(chunk).release(chunk, heap.stream, Arena::Use::chunk);
+    touched(Arena::of(chunk)).release(chunk, heap.stream, Arena::Use::chunk);
   }
 
-  /// Gives the driver the idle pages of each pool that `goes`.
-  template <class Test>
-  void trim(Test goes) {
-    for (std::uint32_t number = 0; number < heaps_.size(); ++number) {
+  void drop_idle_chunks(std::vector<std::uint32_t> heaps) {
+    std::ranges::sort(heaps);
+    for (const std::uint32_t number : heaps) {
       Heap& heap = heaps_[number];
-      Span* largest = goes(heap.pool) ? heap.holes.largest() : nullptr;
+      heap.was_idle = false;
+      Span* const largest = heap.holes.largest();
       if (largest != nullptr && largest->is_whole_segment()) drop_chunk(heap, largest);
-    }
-    if (goes(Pool::ordinary)) ordinary_.trim();
-    for (auto& [key, arena] : private_) {
-      if (goes(key.first)) arena.trim();
     }
   }
 
@@ -139,8 +158,9 @@ class Remap final : public Allocator {
   Tuning tuning_;
   Bytes small_size_;
   Arena ordinary_;
-  std::map<std::pair<Pool, Stream>, Arena> private_;
-  std::set<Pool> closed_;
+  std::map<Owner, Arena> private_;
+  PoolBacklog<Owner> touched_;             // The private arenas that may have idle pages.
+  PoolBacklog<std::uint32_t> idle_heaps_;  // The heaps whose last chunk may be empty.
   Spans spans_;
   StreamHeaps<Small> heaps_;
 };

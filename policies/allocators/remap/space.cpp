@@ -6,8 +6,6 @@ namespace {
 /// Addresses cost nothing, but a process has only 128 TiB of them.
 constexpr Bytes smallest_home = 128_GiB;
 
-Bytes end_of(const View::Slot& slot) { return slot.offset + slot.page->size(); }
-
 auto& home_of(auto& homes, std::uint64_t offset) {
   return *std::find_if(homes.rbegin(), homes.rend(), [&](const View& home) { return home.base <= offset; });
 }
@@ -27,7 +25,7 @@ VirtualAddress Space::address_of(std::uint64_t offset) const {
 std::uint64_t Space::top(Bytes size) const {
   if (homes_.empty()) return next_base_;
   const View& home = homes_.back();
-  const Bytes used = end_of(home.slots.back());
+  const Bytes used{pages_.rbegin()->first - home.base};
   return size <= home.size - used ? home.base + used.count : next_base_;
 }
 
@@ -55,93 +53,118 @@ Range Space::grow(Bytes size, Bytes page) {
   std::vector<Page*> pages;
   pages.reserve(made.size());
   for (const Page& one : made) pages.push_back(&pages_.emplace_hint(pages_.end(), one.range.end, one)->second);
-  map(homes_.back(), {grown.begin - homes_.back().base}, pages);
+  map(address_of(grown.begin), pages);
+  homes_.back().pages += pages.size();
   return grown;
 }
 
-void Space::map(View& view, Bytes offset, std::span<Page* const> pages) {
-  Bytes end = offset;
-  for (Page* page : pages) {
-    driver_.map(view.address + end, page->size(), page->handle);
-    view.slots.push_back({end, page});
+void Space::map(VirtualAddress address, std::span<Page* const> pages) {
+  VirtualAddress end = address;
+  for (const Page* page : pages) {
+    driver_.map(end, page->size(), page->handle);
     end += page->size();
   }
-  driver_.set_access(view.address + offset, end - offset);
+  driver_.set_access(address, end - address);
 }
 
-std::vector<Page*> Space::pages() {
-  std::vector<Page*> all;
-  all.reserve(pages_.size());
-  for (auto& entry : pages_) all.push_back(&entry.second);
-  return all;
+void Space::set_ends(Page& page, const FreeEnd& head, const FreeEnd& tail) {
+  if (page.head == head && page.tail == tail) return;
+  page.head = head;
+  page.tail = tail;
+  material_.note_change(page);
+  for (View* stitch : page.stitches) runs_.note_change(*stitch);
 }
 
-Place Space::find_in_stitches(Bytes size) {
-  Place best;
-  Bytes tightest;
-  for (View& view : stitches_) {
-    if (view.size < size) continue;
-    const auto end = view.slots.end();
-    for (auto slot = view.slots.begin(); slot != end;) {
-      const Bytes start = end_of(*slot) - slot->page->tail;
-      Bytes reached = end_of(*slot);
-      for (++slot; slot != end && slot->offset == reached; ++slot) {
-        reached += slot->page->head;
-        if (!slot->page->is_idle()) break;
-      }
-      if (reached - start < size || (best && reached - start >= tightest)) continue;
-      best = {&view, start};
-      tightest = reached - start;
-    }
+Place Space::stitch(Bytes size, Stream stream) {
+  const std::vector<Page*> pages = material_.pick(size, stream);
+  View made{this};
+  for (Page* page : pages) {
+    made.slots.push_back({made.size, page});
+    made.size += page->size();
   }
-  return best;
-}
+  made.address = driver_.reserve(made.size, std::nullopt);
+  made.order = made.used = uses_ + 1;
+  map(made.address, pages);
 
-Place Space::stitch(std::span<Page* const> pages) {
-  Bytes size;
-  for (const Page* page : pages) size += page->size();
-  View& view = stitches_.emplace_back(View{this, driver_.reserve(size, std::nullopt), size});
-  map(view, 0_B, pages);
+  View& view = stitches_[made.address];
+  view = std::move(made);
+  for (Page* page : pages) page->stitches.push_back(&view);
   aliases_ += pages.size();
-  return {&view, pages.front()->size() - pages.front()->tail};
+  runs_.note_change(view);
+  return {&view, pages.front()->size() - pages.front()->tail.open_to(stream)};
 }
 
-void Space::unmap(View& view, bool keeps_used_pages) {
-  const std::size_t gone = std::erase_if(view.slots, [&](const View::Slot& slot) {
-    if (keeps_used_pages && !slot.page->is_idle()) return false;
-    driver_.unmap(view.address + slot.offset, slot.page->size());
+/// Unmaps the pages that are idle to `stream`, or all if the stitch has no block.
+void Space::unmap(View& stitch, Stream stream) {
+  aliases_ -= std::erase_if(stitch.slots, [&](const View::Slot& slot) {
+    if (stitch.blocks != 0 && !slot.page->is_idle(stream)) return false;
+    driver_.unmap(stitch.address + slot.offset, slot.page->size());
+    std::erase(slot.page->stitches, &stitch);
     return true;
   });
-  if (!view.is_home) aliases_ -= gone;
+  runs_.note_change(stitch);
 }
 
-void Space::unreserve_empty(std::list<View>& views) {
-  views.remove_if([&](const View& view) {
-    if (view.slots.empty()) driver_.unreserve(view.address, view.size);
-    return view.slots.empty();
-  });
+void Space::unreserve(View& stitch) {
+  driver_.unreserve(stitch.address, stitch.size);
+  runs_.remove(stitch);
+  reused_.erase(&stitch);
+  once_idle_.erase(&stitch);
+  stitches_.erase(stitches_.find(stitch.address));
 }
 
-void Space::shrink() {
-  for (View& view : stitches_) unmap(view, view.blocks != 0);
-  for (View& view : homes_) unmap(view, true);
-  unreserve_empty(stitches_);
-  unreserve_empty(homes_);
-  std::erase_if(pages_, [&](const auto& entry) {
-    const Page& page = entry.second;
-    if (!page.is_idle()) return false;
-    driver_.release(page.handle);
-    reserved_ -= page.size();
-    return true;
+bool Space::has_idle_stitch() {
+  while (!once_idle_.empty() && (*once_idle_.begin())->blocks != 0)
+    once_idle_.extract(once_idle_.begin()).value()->was_idle = false;
+  return !once_idle_.empty();
+}
+
+/// In any order.
+std::vector<View*> Space::idle_stitches() {
+  std::erase_if(once_idle_, [](View* stitch) {
+    stitch->was_idle = stitch->blocks == 0;
+    return !stitch->was_idle;
   });
+  return {once_idle_.begin(), once_idle_.end()};
+}
+
+void Space::shrink(Stream stream) {
+  const std::vector<Page*> idle = idle_pages(stream);
+  std::vector<View*> shrinking = idle_stitches();
+  for (const Page* page : idle) shrinking.insert(shrinking.end(), page->stitches.begin(), page->stitches.end());
+  std::ranges::sort(shrinking, {}, &View::order);
+  shrinking.erase(std::unique(shrinking.begin(), shrinking.end()), shrinking.end());
+
+  for (View* stitch : shrinking) unmap(*stitch, stream);
+  for (const Page* page : idle) {
+    driver_.unmap(address_of(page->range.begin), page->size());
+    --home_of(homes_, page->range.begin).pages;
+  }
+  for (View* stitch : shrinking) {
+    if (stitch->blocks == 0) unreserve(*stitch);
+  }
+  homes_.remove_if([&](const View& home) {
+    if (home.pages == 0) driver_.unreserve(home.address, home.size);
+    return home.pages == 0;
+  });
+  for (Page* page : idle) {
+    driver_.release(page->handle);
+    reserved_ -= page->size();
+    material_.remove(*page);
+    pages_.erase(pages_.find(page->range.end));
+  }
 }
 
 void Space::drop_stitches(std::size_t most) {
-  stitches_.sort([](const View& a, const View& b) { return a.used < b.used; });
-  for (View& view : stitches_) {
-    if (aliases_ > most && view.blocks == 0) unmap(view, false);
+  for (View* stitch : std::exchange(reused_, {})) {
+    stitch->order = stitch->used;
+    runs_.note_change(*stitch);
   }
-  unreserve_empty(stitches_);
+  std::vector<View*> idle = idle_stitches();
+  std::ranges::sort(idle, {}, &View::order);
+  std::size_t count = 0;
+  for (; count < idle.size() && aliases_ > most; ++count) unmap(*idle[count], Stream::any);
+  for (View* stitch : std::span{idle}.first(count)) unreserve(*stitch);
 }
 
 }  // namespace mapsim::remap

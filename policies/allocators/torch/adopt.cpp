@@ -105,6 +105,10 @@ std::optional<std::vector<Block>> CachingAllocator::adopt(const Layout& layout, 
     if (layout[i].expandable) firsts[i] = adopt_run(layout[i]);
     if (firsts[i] == nullptr || !adopt_blocks(layout[i], firsts[i], blocks)) return std::nullopt;
   }
+  for (const auto& heap : heaps_) {
+    for (Span* hole : heap->free.list()) spans_.note(hole);
+    for (const auto& gap : heap->unmapped) spans_.note(gap.second);
+  }
   config_.tie_break = tie_break;
   if (has_serials()) adopt_serials(layout, firsts);
   return blocks;

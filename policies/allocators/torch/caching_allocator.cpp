@@ -34,7 +34,7 @@ CachingAllocator::Heap& CachingAllocator::heap_for(Pool pool, Stream stream, boo
 }
 
 void CachingAllocator::set_rules(Heap& heap) {
-  const PoolOptions options = pools_[heap.pool].options;
+  const PoolOptions options = pools_[heap.pool];
   const bool expandable = config_.expandable && !options.own_allocator;
   const bool splits_finely = heap.small || expandable;
   heap.least_rest = splits_finely ? smallest_block : largest_small_request + 1_B;
@@ -93,8 +93,8 @@ std::optional<Block> CachingAllocator::allocate(const Request& request) {
 
 bool CachingAllocator::may_be_captured(Pool pool) const {
   if (pool == Pool::ordinary) return false;
-  const auto state = pools_.find(pool);
-  return state == pools_.end() || !state->second.options.outside_capture;
+  const auto options = pools_.find(pool);
+  return options == pools_.end() || !options->second.outside_capture;
 }
 
 bool CachingAllocator::waits_to_retry(const Request& request) const {
@@ -121,11 +121,9 @@ Span* CachingAllocator::take_new(Heap& heap, Bytes size) {
 }
 
 Span* CachingAllocator::borrow(Stream stream, Bytes size) {
-  for (const auto& [pool, state] : pools_) {
-    if (!state.options.use_on_oom || state.closed) continue;
-    const HeapsByStream& heaps = size <= largest_small_request ? state.small : state.large;
-    const auto heap = heaps.find(stream);
-    if (heap == heaps.end()) continue;
+  for (const Pool pool : lenders_) {
+    const auto heap = all_heaps_.find({pool, stream, size <= largest_small_request});
+    if (heap == all_heaps_.end()) continue;
     if (Span* span = take_cached(*heap->second, size)) return span;
   }
   return nullptr;
@@ -135,6 +133,7 @@ Span* CachingAllocator::borrow(Stream stream, Bytes size) {
 Span* CachingAllocator::free_and_merge(Heap& heap, Span* span) {
   const std::uint64_t serial = span->rank;
   span = heap.free.insert_merged(spans_, span);
+  spans_.note(span);
   if (has_serials()) {
     heap.free.erase(span);
     span->rank = serial;
@@ -152,7 +151,7 @@ void CachingAllocator::release(const Block& block, Stream /*stream*/) {
   if (has_serials()) [[unlikely]] {
     free_and_merge(heap_of(span), span);
   } else {
-    heap_of(span).free.insert_merged(spans_, span);
+    spans_.note(heap_of(span).free.insert_merged(spans_, span));
   }
 }
 
@@ -162,7 +161,7 @@ Span* CachingAllocator::add_source(Heap& heap, const Segment& segment, SpanState
   if (!sources_.emplace(segment.address, Source{segment, expandable, searches_, age}).second) {
     throw ContractError{"the driver gave one address to two segments"};
   }
-  if (heap.sources++ == 0) peers_of(heap)[heap.stream] = &heap;
+  ++heap.sources;
   if (expandable) {
     ++heap.ranges;
   } else {
@@ -172,7 +171,9 @@ Span* CachingAllocator::add_source(Heap& heap, const Segment& segment, SpanState
                              : config_.tie_break == TieBreak::age ? ever_made_.count
                                                                   : segment.address.value;
   ever_made_ += segment.size;
-  return spans_.add(segment.address, segment.size, rank, heap.number, state);
+  Span* const span = spans_.add(segment.address, segment.size, rank, heap.number, state);
+  spans_.note(span);
+  return span;
 }
 
 void CachingAllocator::remove_source(Span* span) {
@@ -181,13 +182,20 @@ void CachingAllocator::remove_source(Span* span) {
   } else {
     reserved_ -= span->size;
   }
-  if (Heap& heap = heap_of(span); --heap.sources == 0) peers_of(heap).erase(heap.stream);
+  --heap_of(span).sources;
   spans_.remove(span);
 }
 
-void CachingAllocator::open_pool(Pool pool, PoolOptions options) { pools_[pool].options = options; }
+void CachingAllocator::open_pool(Pool pool, PoolOptions options) {
+  pools_[pool] = options;
+  lenders_.erase(pool);
+  if (options.use_on_oom && !backlog_.is_closed(pool)) lenders_.insert(pool);
+}
 
-void CachingAllocator::close_pool(Pool pool) { pools_[pool].closed = pool != Pool::ordinary; }
+void CachingAllocator::close_pool(Pool pool) {
+  backlog_.close(pool);
+  lenders_.erase(pool);
+}
 
 std::vector<FreeBlock> CachingAllocator::free_blocks() const {
   std::vector<FreeBlock> blocks;

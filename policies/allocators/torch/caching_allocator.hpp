@@ -6,11 +6,14 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 #include <vector>
 
 #include "policies/allocator.hpp"
 #include "policies/allocators/free_index.hpp"
+#include "policies/allocators/free_ranges.hpp"
+#include "policies/allocators/pool_backlog.hpp"
 #include "policies/allocators/torch/config.hpp"
 
 namespace mapsim::torch {
@@ -47,10 +50,12 @@ class CachingAllocator : public Allocator {
     Stream stream{};
     Pool pool{};
     std::map<VirtualAddress, Span*> unmapped;
+    /// After a review, this covers each run of unmapped spans and the free spans beside them, and perhaps more. The tag
+    /// is the start of the reserved range.
+    FreeRanges<VirtualAddress> rooms;
 
     [[nodiscard]] bool splits(Bytes size, Bytes rest) const { return rest >= least_rest && size < splits_below; }
   };
-  using HeapsByStream = std::map<Stream, Heap*>;
 
   /// Where spans came from: one cudaMalloc, or one reserved range.
   struct Source {
@@ -61,13 +66,6 @@ class CachingAllocator : public Allocator {
   };
 
   enum class Part : std::uint8_t { front, rest };
-
-  struct PoolState {
-    PoolOptions options;
-    bool closed = false;
-    HeapsByStream small;  ///< These two list the heaps that have memory.
-    HeapsByStream large;
-  };
 
   // caching_allocator.cpp
   Heap& heap_for(Pool pool, Stream stream, bool small);
@@ -86,6 +84,7 @@ class CachingAllocator : public Allocator {
   /// Cuts `span` down to `size`, and returns the rest. With serial numbers, `renewed` gets the next one.
   Span* split(Span* span, Bytes size, Part renewed) {
     Span* const rest = spans_.split(span, size);
+    spans_.note(rest);
     if (has_serials()) [[unlikely]] {
       rest->rank = span->rank;
       (renewed == Part::front ? span : rest)->rank = next_age_++;
@@ -93,24 +92,29 @@ class CachingAllocator : public Allocator {
     return rest;
   }
   Source& source_of(const Span* span) { return std::prev(sources_.upper_bound(span->address))->second; }
-  HeapsByStream& peers_of(const Heap& heap) { return heap.small ? pools_[heap.pool].small : pools_[heap.pool].large; }
   Heap& heap_of(const Span* span) { return *heaps_[span->heap]; }
   bool is_expandable(const Span* span) { return heap_of(span).ranges != 0 && source_of(span).expandable; }
 
   // give_back.cpp
   void free_segment(Span* span);
-  void empty_heaps(const HeapsByStream& heaps);
+  void review();
+  void sort_for_giving_back(std::vector<Span*>& spans);
+  void give_back(std::vector<Span*> spans);
   bool free_oversize_blocks(Heap& heap, Bytes size);
   void note_release(const Span* span);
+  void prune_collectable();
   void collect_garbage();
 
   // expandable.cpp
   Span* spare_growing_end(Heap& heap, Span* span);
   Bytes range_size(bool small);
   Span* reserve_range(Heap& heap, Bytes size, std::optional<VirtualAddress> hint);
+  void note_room(const Span* span);
+  Span* lowest_room(Heap& heap, Bytes size);
   Span* find_room(Heap& heap, Bytes size);
   Span* take_mapped(Heap& heap, Bytes size);
   Span* map_front(Span* span, Bytes size);
+  Range pages_inside(const Span* span);
   void unmap_inside(Span* span);
 
   // adopt.cpp
@@ -126,7 +130,12 @@ class CachingAllocator : public Allocator {
   Driver& driver_;
   Config config_;
   std::uint64_t searches_ = 0;  // Of the ordinary large heaps, which is how garbage collection tells age.
-  std::map<Pool, PoolState> pools_;
+  std::map<Pool, PoolOptions> pools_;
+  std::set<Pool> lenders_;  // The open pools that have `use_on_oom`.
+  // After a review, these two hold each span that could be given back, and perhaps others. The first has the idle
+  // segments of the ordinary large heaps, which are all that garbage collection frees.
+  std::set<Span*> collectable_;
+  PoolBacklog<Span*> backlog_;
   std::map<std::tuple<Pool, Stream, bool>, Heap*> all_heaps_;
   std::map<VirtualAddress, Source> sources_;
   std::map<VirtualAddress, Handle> pages_;  // Those that are mapped.

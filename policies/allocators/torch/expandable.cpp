@@ -5,6 +5,11 @@
 #include "policies/allocators/torch/caching_allocator.hpp"
 
 namespace mapsim::torch {
+namespace {
+
+bool is_room(const Span* span) { return span->state == SpanState::free || span->state == SpanState::unmapped; }
+
+}  // namespace
 
 /// A free span counts as large as it could grow, so the one at the growing end is passed over while the next in order
 /// is smaller by that measure. This is a local walk, not a search for the minimum.
@@ -31,17 +36,39 @@ Span* CachingAllocator::reserve_range(Heap& heap, Bytes size, std::optional<Virt
   return heap.unmapped[address] = add_source(heap, {address, size}, SpanState::unmapped);
 }
 
-/// The start of the lowest run of free and unmapped spans that holds `size`, in a new range if need be.
-Span* CachingAllocator::find_room(Heap& heap, Bytes size) {
-  for (const auto& [address, gap] : heap.unmapped) {
-    Span* const start = gap->before->state == SpanState::free ? gap->before : gap;
-    Bytes room;
-    for (const Span* span = start; span->state == SpanState::free || span->state == SpanState::unmapped;
-         span = span->after) {
-      room += span->size;
-      if (room >= size) return start;
+/// `span` is free or unmapped. Those two kinds take turns in a run, so its neighbours are of the other kind.
+void CachingAllocator::note_room(const Span* span) {
+  const Span* const first = is_room(span->before) ? span->before : span;
+  const Span* const last = is_room(span->after) ? span->after : span;
+  if (first == last && span->state == SpanState::free) return;
+  heap_of(span).rooms.cover({first->address.value, last->end().value}, source_of(span).segment.address);
+}
+
+/// The start of the lowest run of free and unmapped spans that holds `size` and has a gap; or null. Where `rooms` turns
+/// out to cover more than such runs, the search corrects it.
+Span* CachingAllocator::lowest_room(Heap& heap, Bytes size) {
+  review();
+  while (const Range* const found = heap.rooms.lowest(size)) {
+    const Range room = *found;
+    const auto gap = heap.unmapped.lower_bound({room.begin});
+    if (gap == heap.unmapped.end() || gap->first.value >= room.end) {
+      heap.rooms.take(room);
+      continue;
     }
+    Span* const start = is_room(gap->second->before) ? gap->second->before : gap->second;
+    const Span* span = start;
+    for (; is_room(span); span = span->after) {
+      if (span->end() - start->address >= size) return start;
+    }
+    heap.rooms.uncover({room.begin, start->address.value});
+    if (span->state == SpanState::used) heap.rooms.uncover({span->address.value, span->end().value});
   }
+  return nullptr;
+}
+
+/// The lowest room, in a new range if need be.
+Span* CachingAllocator::find_room(Heap& heap, Bytes size) {
+  if (Span* const start = lowest_room(heap, size)) return start;
   const Bytes range = range_size(heap.small);
   if (size <= range) return reserve_range(heap, range, std::nullopt);
   if (config_.keeps_short_ranges) reserve_range(heap, range, std::nullopt);  // Later requests may grow there.
@@ -86,15 +113,20 @@ Span* CachingAllocator::map_front(Span* span, Bytes size) {
   return free_and_merge(heap, span);
 }
 
+Range CachingAllocator::pages_inside(const Span* span) {
+  const Bytes page = config_.page(heap_of(span).small);
+  const VirtualAddress base = source_of(span).segment.address;
+  return {(base + round_up(span->address - base, page)).value, (base + round_down(span->end() - base, page)).value};
+}
+
 /// Unmaps the whole pages inside a free span, and returns the range if nothing of it is left.
 void CachingAllocator::unmap_inside(Span* span) {
+  const Range inside = pages_inside(span);
+  if (inside.empty()) return;
   Heap& heap = heap_of(span);
-  const Source& source = source_of(span);
   const Bytes page = config_.page(heap.small);
-  const VirtualAddress base = source.segment.address;
-  const VirtualAddress begin = base + round_up(span->address - base, page);
-  const VirtualAddress end = base + round_down(span->end() - base, page);
-  if (begin >= end) return;
+  const VirtualAddress begin{inside.begin};
+  const VirtualAddress end{inside.end};
 
   driver_.sync(heap.stream);
   for (VirtualAddress address = begin; address < end; address += page) {
@@ -120,10 +152,12 @@ void CachingAllocator::unmap_inside(Span* span) {
     spans_.absorb_next(span);
   }
   heap.unmapped[span->address] = span;
+  spans_.note(span);
 
   if (span->is_whole_segment()) {
-    heap.unmapped.erase(base);
-    driver_.unreserve(base, source.segment.size);
+    heap.unmapped.erase(span->address);
+    heap.rooms.uncover({span->address.value, span->end().value});
+    driver_.unreserve(span->address, span->size);
     remove_source(span);
   }
 }

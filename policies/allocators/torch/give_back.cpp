@@ -11,36 +11,68 @@ void CachingAllocator::free_segment(Span* span) {
   remove_source(span);
 }
 
-void CachingAllocator::empty_heaps(const HeapsByStream& heaps) {
-  std::vector<Span*> to_unmap;
-  for (auto next = heaps.begin(); next != heaps.end();) {
-    const Heap* heap = next++->second;  // It may leave the list.
-    for (Span* span : heap->free.list(small_segment)) {
-      if (is_expandable(span)) {
-        to_unmap.push_back(span);
-      } else if (span->is_whole_segment()) {
-        free_segment(span);
+/// Files the spans that have changed since the last review.
+void CachingAllocator::review() {
+  spans_.review([&](Span* span) {
+    if (span->state == SpanState::used) return;
+    const Heap& heap = heap_of(span);
+    if (is_expandable(span)) {
+      note_room(span);
+      if (span->state == SpanState::free && !pages_inside(span).empty()) backlog_.add(heap.pool, span);
+    } else if (span->is_whole_segment()) {
+      if (heap.pool == Pool::ordinary && !heap.small) {
+        collectable_.insert(span);
+      } else {
+        backlog_.add(heap.pool, span);
       }
     }
+  });
+}
+
+/// PyTorch goes pool by pool, with the large heaps first in the ordinary pool and last in the others. It frees the
+/// segments of all streams before it unmaps any page.
+void CachingAllocator::sort_for_giving_back(std::vector<Span*>& spans) {
+  std::ranges::sort(spans, {}, [&](const Span* span) {
+    const Heap& heap = heap_of(span);
+    const bool comes_last = heap.small == (heap.pool == Pool::ordinary);
+    return std::tuple{heap.pool, comes_last, is_expandable(span), heap.stream, span->size, span->rank, span->address};
+  });
+  spans.erase(std::unique(spans.begin(), spans.end()), spans.end());
+}
+
+/// `spans` are free, and belong to pools that may give memory back.
+void CachingAllocator::give_back(std::vector<Span*> spans) {
+  sort_for_giving_back(spans);
+  for (Span* span : spans) {
+    if (is_expandable(span)) {
+      unmap_inside(span);
+    } else if (span->is_whole_segment() && span->size >= small_segment) {
+      free_segment(span);
+    }
   }
-  for (Span* span : to_unmap) unmap_inside(span);
 }
 
 void CachingAllocator::empty_cache() {
-  empty_heaps(pools_[Pool::ordinary].large);
-  empty_heaps(pools_[Pool::ordinary].small);
-  for (const auto& entry : pools_) empty_pool(entry.first);
+  review();
+  std::vector<Span*> spans = backlog_.take_all();
+  spans.insert(spans.end(), collectable_.begin(), collectable_.end());
+  std::erase_if(
+      spans, [&](const Span* span) { return span->state != SpanState::free || !backlog_.is_due(heap_of(span).pool); });
+  give_back(std::move(spans));
+  prune_collectable();
 }
 
 void CachingAllocator::empty_pool(Pool pool) {
-  if (!pools_[pool].closed) return;
-  empty_heaps(pools_[pool].small);
-  empty_heaps(pools_[pool].large);
+  if (!backlog_.is_closed(pool)) return;
+  review();
+  std::vector<Span*> spans = backlog_.take(pool);
+  std::erase_if(spans, [&](const Span* span) { return span->state != SpanState::free || heap_of(span).pool != pool; });
+  give_back(std::move(spans));
 }
 
 /// Frees the smallest oversize block that is large enough alone, or else the largest ones until they add up.
 bool CachingAllocator::free_oversize_blocks(Heap& heap, Bytes size) {
-  if (config_.max_split == no_limit) return false;
+  if (config_.max_split == no_limit || heap.sources == heap.ranges) return false;
   const Bytes wanted = std::max(size, config_.max_split);
   // Only with expandable segments switched on in mid-run can an oversize block be part of a segment.
   const auto can_free = [&](const Span* span) { return !is_expandable(span) && span->is_whole_segment(); };
@@ -49,28 +81,39 @@ bool CachingAllocator::free_oversize_blocks(Heap& heap, Bytes size) {
     return true;
   }
   Bytes freed;
-  const std::vector<Span*> oversize = heap.free.list(config_.max_split);
-  for (auto span = oversize.rbegin(); span != oversize.rend() && freed < wanted; ++span) {
-    if ((*span)->size >= wanted || !can_free(*span)) continue;
-    freed += (*span)->size;
-    free_segment(*span);
+  std::vector<Span*> kept;
+  while (freed < wanted) {
+    Span* const span = heap.free.largest();
+    if (span == nullptr || span->size < config_.max_split) break;
+    if (span->size < wanted && can_free(span)) {
+      freed += span->size;
+      free_segment(span);
+    } else {
+      heap.free.erase(kept.emplace_back(span));
+    }
   }
+  for (Span* span : kept) heap.free.insert(span);
   return freed >= wanted;
 }
 
 void CachingAllocator::note_release(const Span* span) { source_of(span).idle_since = searches_; }
+
+void CachingAllocator::prune_collectable() {
+  std::erase_if(collectable_, [&](const Span* span) {
+    return !span->is_idle_segment() || heap_of(span).pool != Pool::ordinary || heap_of(span).small ||
+           is_expandable(span);
+  });
+}
 
 /// Each round frees all idle large segments of at least the mean age, even past the target.
 void CachingAllocator::collect_garbage() {
   const Bytes target{static_cast<std::uint64_t>(config_.garbage_threshold * static_cast<double>(allowed_.count))};
   if (reserved_ <= target) return;
 
-  std::vector<Span*> idle;
-  for (const auto& [stream, heap] : pools_[Pool::ordinary].large) {
-    for (Span* span : heap->free.list()) {
-      if (span->is_whole_segment() && !is_expandable(span)) idle.push_back(span);
-    }
-  }
+  review();
+  prune_collectable();
+  std::vector<Span*> idle{collectable_.begin(), collectable_.end()};
+  sort_for_giving_back(idle);
   const auto age = [&](const Span* span) { return searches_ - source_of(span).idle_since; };
   while (reserved_ > target && !idle.empty()) {
     std::uint64_t total_age = 0;

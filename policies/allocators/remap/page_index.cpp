@@ -1,0 +1,97 @@
+#include "policies/allocators/remap/page_index.hpp"
+
+#include <utility>
+
+namespace mapsim::remap {
+
+void PageIndex::note_change(Page& page) {
+  if (!std::exchange(page.has_changed, true)) changed_.push_back(&page);
+}
+
+void PageIndex::remove(Page& page) {
+  for (const auto& [index, node] : page.entries) {
+    if (index == &idle_) idle_bytes_[node->stream] -= page.size();
+    index->erase(node);
+  }
+  page.entries.clear();
+}
+
+void PageIndex::catch_up() {
+  for (Page* page : changed_) {
+    page->has_changed = false;
+    remove(*page);
+    add(*page, Stream::any);
+    if (page->head.owner != Stream::any) add(*page, page->head.owner);
+    if (page->tail.owner != Stream::any && page->tail.owner != page->head.owner) add(*page, page->tail.owner);
+  }
+  changed_.clear();
+}
+
+/// Adds the entries that are for `stream` alone, or those for any stream.
+void PageIndex::add(Page& page, Stream stream) {
+  const auto add_end = [&](Index& index, const FreeEnd& end) {
+    const bool is_shared = stream == Stream::any;
+    if ((!is_shared && stream != end.owner) || end.open_to(stream) == 0_B) return;
+    const Index::Streams hidden_from{is_shared ? end.owner : Stream::any, Stream::any};
+    page.entries.emplace_back(&index,
+                              index.insert({{end.open_to(stream), page.range.begin}, &page, stream, hidden_from}));
+  };
+  if (page.is_idle(stream)) {
+    add_end(idle_, page.head);
+    idle_bytes_[stream] += page.size();
+  } else {
+    add_end(heads_, page.head);
+    add_end(tails_, page.tail);
+  }
+}
+
+PageIndex::Ends PageIndex::ends(Stream stream) const {
+  Ends found;
+  if (const Index::Entry* const tail = tails_.longest(stream)) found = {tail->value, tail->rank.size};
+  const Index::Entry* head = heads_.longest(stream);
+  if (head != nullptr && head->value == found.first) head = heads_.next_longest(stream, *head);
+  if (head != nullptr) found.longest_head = head->rank.size;
+  return found;
+}
+
+Bytes PageIndex::total(Stream stream) {
+  catch_up();
+  const Ends found = ends(stream);
+  return found.tail + idle_bytes_[stream] + idle_bytes_[Stream::any] + found.longest_head;
+}
+
+std::vector<Page*> PageIndex::pick(Bytes size, Stream stream) {
+  catch_up();
+  const auto [first, tail, longest_head] = ends(stream);
+  std::vector<Page*> picked;
+  if (first != nullptr) picked.push_back(first);
+  size -= tail;
+  const Index::Entry* idle = idle_.longest(stream);
+  for (; idle != nullptr && longest_head < size && idle->rank.size < size; idle = idle_.next_longest(stream, *idle)) {
+    picked.push_back(idle->value);
+    size -= idle->rank.size;
+  }
+
+  const Index::Entry* last = heads_.first_from(stream, {size});
+  if (last != nullptr && last->value == first)
+    last = heads_.first_from(stream, {last->rank.size, last->rank.major + 1});
+  if (idle != nullptr && idle->rank.size >= size) {
+    // Of the pages of its own size, `idle` is the first that is not yet picked.
+    const Index::Entry* const tightest = idle_.first_from(stream, {size});
+    if (tightest->rank.size < idle->rank.size) idle = tightest;
+    if (last == nullptr || idle->rank.size < last->rank.size) last = idle;
+  }
+  if (last != nullptr) picked.push_back(last->value);
+  return picked;
+}
+
+std::vector<Page*> PageIndex::idle_pages(Stream stream) {
+  catch_up();
+  std::vector<Page*> pages;
+  for (const Index::Entry* idle = idle_.longest(stream); idle != nullptr; idle = idle_.next_longest(stream, *idle))
+    pages.push_back(idle->value);
+  std::ranges::sort(pages, {}, &Page::range);
+  return pages;
+}
+
+}  // namespace mapsim::remap

@@ -1,0 +1,46 @@
+// What a stitch can be made of, for each stream. Only the first and the last page of a stitch may be partly in use.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "policies/allocators/remap/view.hpp"
+
+namespace mapsim::remap {
+
+class PageIndex {
+ public:
+  /// The page's head or tail is new.
+  void note_change(Page& page);
+  /// Comes before the end of a page that has not changed since `idle_pages` named it.
+  void remove(Page& page);
+
+  /// The largest block that a new stitch can hold.
+  [[nodiscard]] Bytes total(Stream stream);
+  /// As few pages as hold `size`, which is at most the total: the one with the longest free tail, the largest idle
+  /// ones, and last the tightest that holds the rest. The lowest page wins each tie.
+  [[nodiscard]] std::vector<Page*> pick(Bytes size, Stream stream);
+  /// The lowest first.
+  [[nodiscard]] std::vector<Page*> idle_pages(Stream stream);
+
+ private:
+  using Index = StreamIndex<Page*>;
+
+  struct Ends {
+    Page* first = nullptr;  ///< The page in use with the longest free tail.
+    Bytes tail;
+    Bytes longest_head;  ///< Of the other pages in use.
+  };
+
+  void catch_up();
+  void add(Page& page, Stream stream);
+  [[nodiscard]] Ends ends(Stream stream) const;
+
+  Index idle_;
+  Index heads_;  // These two have only pages that are in use.
+  Index tails_;
+  std::map<Stream, Bytes> idle_bytes_;  // By the stream of an entry.
+  std::vector<Page*> changed_;
+};
+
+}  // namespace mapsim::remap
