@@ -1,5 +1,6 @@
 // Take the tightest hole that fits, so that large holes stay whole; the lowest address wins a tie. Each stream and
 // pool has holes of its own, so reuse never has to wait. Idle segments go back on empty_cache and before giving up.
+#include <algorithm>
 #include <map>
 
 #include "policies/allocator.hpp"
@@ -19,16 +20,14 @@ class Holes {
   void erase(Span* span) { is_paged_ ? pages_.erase(span) : rings_.erase(span); }
   Span* tightest(Bytes size) { return is_paged_ ? pages_.tightest(size) : rings_.tightest(size); }
   [[nodiscard]] bool is_empty() const { return rings_.is_empty() && pages_.is_empty(); }
-  [[nodiscard]] std::vector<Span*> list(Bytes least = {}) const {
-    return is_paged_ ? pages_.list(least) : rings_.list(least);
-  }
+  [[nodiscard]] std::vector<Span*> list() const { return is_paged_ ? pages_.list() : rings_.list(); }
 
-  void give(Spans& spans, Span* span) {
+  Span* give(Spans& spans, Span* span) {
     if (!is_paged_ && rings_.is_crowded()) [[unlikely]] {
       move_to_pages();
     }
     span->state = SpanState::free;
-    is_paged_ ? pages_.insert_merged(spans, span) : rings_.insert_merged(spans, span);
+    return is_paged_ ? pages_.insert_merged(spans, span) : rings_.insert_merged(spans, span);
   }
 
  private:
@@ -60,19 +59,18 @@ class BestFit final : public Allocator {
   void release(const Block& block, Stream stream) override {
     Span* span = Span::of_token(block.token);
     if (stream != stream_of(span->heap)) driver_.wait(stream_of(span->heap), driver_.fence(stream));
-    heaps_[span->heap].give(spans_, span);
+    spans_.note(heaps_[span->heap].give(spans_, span));
   }
 
   void empty_cache() override {
-    for (auto heap = heaps_.begin(); heap != heaps_.end();
-         heap = heap->second.is_empty() ? heaps_.erase(heap) : std::next(heap)) {
-      Holes& holes = heap->second;
-      for (Span* span : holes.list(2_MiB)) {
-        if (!span->is_whole_segment()) continue;
-        driver_.free(segments_.extract(span->address).mapped());
-        holes.erase(span);
-        spans_.remove(span);
-      }
+    std::vector<Span*> idle = spans_.review_idle_segments();
+    std::ranges::stable_sort(idle, {}, [](const Span* span) { return std::pair{span->heap, span->size}; });
+    for (Span* span : idle) {
+      driver_.free(segments_.extract(span->address).mapped());
+      const auto heap = heaps_.find(span->heap);
+      heap->second.erase(span);
+      if (heap->second.is_empty()) heaps_.erase(heap);
+      spans_.remove(span);
     }
   }
 
@@ -84,6 +82,7 @@ class BestFit final : public Allocator {
       const std::uint32_t heap = heap_of({{}, segment.stream, segment.pool});
       Span* hole = add_segment({segment.address, segment.size, handles[i]}, heap);
       heaps_[heap].insert(hole);
+      spans_.note(hole);
       for (const LayoutBlock& block : segment.blocks) {
         const Bytes size = std::min(round_up(block.requested, block_alignment), block.size);
         const auto [used, rest] = spans_.cut_out(heaps_[heap], hole, block.address, size);

@@ -30,7 +30,7 @@ class BuddyLists {
     while (span->size > size) insert(spans.split(span, span->size / 2));
   }
 
-  void give(Spans& spans, Span* span) {
+  Span* give(Spans& spans, Span* span) {
     while (true) {
       const bool is_high_half = (span->rank & span->size.count) != 0;
       Span* const buddy = is_high_half ? span->before : span->after;
@@ -41,6 +41,7 @@ class BuddyLists {
     }
     span->state = SpanState::free;
     insert(span);
+    return span;
   }
 
   void erase(Span* span) { lists_.erase(span); }

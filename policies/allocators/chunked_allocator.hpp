@@ -18,7 +18,7 @@ concept Fit = requires(Holes holes, Spans& spans, Span* span, Bytes size) {
   { holes.sure_fit(size) } -> std::same_as<Bytes>;     // The smallest hole in which a search finds room for a block.
   { holes.take(spans, size) } -> std::same_as<Span*>;  // Cuts a block from a hole, if there is one.
   holes.trim(spans, span, size);                       // Cuts a new segment down to a block, and keeps the rest.
-  holes.give(spans, span);                             // Frees a block.
+  { holes.give(spans, span) } -> std::same_as<Span*>;  // Frees a block, and returns the hole that it is now part of.
   holes.erase(span);                                   // Forgets a hole.
 };
 
@@ -40,18 +40,15 @@ class ChunkedAllocator : public Allocator {
     Span* span = Span::of_token(block.token);
     auto& heap = heaps_[span->heap];
     heap.wait_for(stream, driver_);
-    heap.holes.give(spans_, span);
+    spans_.note(heap.holes.give(spans_, span));
   }
 
   void empty_cache() final {
-    std::erase_if(chunks_, [&](const auto& entry) {
-      const auto& [segment, first] = entry.second;
-      if (!first->is_idle_segment()) return false;
-      heaps_[first->heap].holes.erase(first);
-      spans_.remove(first);
-      driver_.free(segment);
-      return true;
-    });
+    for (Span* span : spans_.review_idle_segments()) {
+      driver_.free(chunks_.extract(span->address).mapped().segment);
+      heaps_[span->heap].holes.erase(span);
+      spans_.remove(span);
+    }
   }
 
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const final {

@@ -60,7 +60,10 @@ class CudaAsync final : public Allocator {
     return allocate(request);
   }
 
-  void release(const Block& block, Stream stream) override { join(Span::of_token(block.token), index_of(stream)); }
+  void release(const Block& block, Stream stream) override {
+    if (Pending& frees = pending_[stream]; !std::exchange(frees.is_listed, true)) listed_.push_back(&frees);
+    join(Span::of_token(block.token), index_of(stream));
+  }
 
   void after_sync(Stream stream) override {
     settle(stream);
@@ -80,16 +83,22 @@ class CudaAsync final : public Allocator {
     };
     add(holes_, Stream::any);
     add(idle_, Stream::any);
-    for (const auto& [stream, index] : pending_) add(*index, stream);
+    for (const auto& [stream, frees] : pending_) add(frees->spans, stream);
     return blocks;
   }
 
  private:
+  /// The frees of one stream that may still be running.
+  struct Pending {
+    PagedIndex spans;
+    bool is_listed = false;
+  };
+
   /// To the start of the next chunk. Chunks start at multiples of their size.
   [[nodiscard]] Bytes lead_of(VirtualAddress at) const { return round_up({at.value}, chunk_) - Bytes{at.value}; }
 
   PagedIndex& index_for(const Span* span) {
-    if (span->heap != settled) return pending_[static_cast<Stream>(span->heap)];
+    if (span->heap != settled) return pending_[static_cast<Stream>(span->heap)].spans;
     return span->size >= chunk_ && span->size - chunk_ >= lead_of(span->address) ? idle_ : holes_;
   }
 
@@ -101,7 +110,7 @@ class CudaAsync final : public Allocator {
 
   /// The stream's own frees win a tie.
   Span* tightest(Bytes size, Stream stream) {
-    Span* best = pending_[stream].tightest(size);
+    Span* best = pending_[stream].spans.tightest(size);
     const auto improve = [&](const PagedIndex& index, Bytes least) {
       if (best != nullptr && best->size <= least) return;
       Span* span = index.tightest(size);
@@ -133,14 +142,23 @@ class CudaAsync final : public Allocator {
     list(span);
   }
 
-  void settle(Stream stream) {
-    for (const auto& [other, index] : pending_) {
-      if (stream != other && stream != Stream::any) continue;
-      while (Span* span = index->tightest(1_B)) {
-        index->erase(span);
-        join(span, settled);
-      }
+  void settle(Pending& frees) {
+    while (Span* span = frees.spans.tightest(1_B)) {
+      frees.spans.erase(span);
+      join(span, settled);
     }
+  }
+
+  void settle(Stream stream) {
+    if (stream != Stream::any) {
+      if (Pending* frees = pending_.find(stream)) settle(*frees);
+      return;
+    }
+    for (Pending* frees : listed_) {
+      settle(*frees);
+      frees->is_listed = false;
+    }
+    listed_.clear();
   }
 
   void wait_for_all_frees() {
@@ -237,7 +255,8 @@ class CudaAsync final : public Allocator {
   PagedIndex holes_;  // Settled spans without a whole chunk,
   PagedIndex idle_;   // and with one.
   PagedIndex gaps_;   // Addresses without backing.
-  PerStream<PagedIndex> pending_;
+  PerStream<Pending> pending_;
+  std::vector<Pending*> listed_;  // Those that may have spans, so that a wait takes no time for idle streams.
   Driver& driver_;
   Bytes chunk_;
   Bytes threshold_;

@@ -23,14 +23,18 @@ class HolesByAddress {
     if (span->size > size) tree_.insert(spans.split(span, size));
   }
 
-  void give(Spans& spans, Span* span) {
+  Span* give(Spans& spans, Span* span) {
     if (span->before->state == SpanState::free) {
       erase(span = span->before);
       spans.absorb_next(span);
     }
     span->state = SpanState::free;
-    if (span->after->state != SpanState::free) return tree_.insert(span);
-    tree_.absorb_next(spans, span);
+    if (span->after->state == SpanState::free) {
+      tree_.absorb_next(spans, span);
+    } else {
+      tree_.insert(span);
+    }
+    return span;
   }
 
   void erase(const Span* span) { tree_.erase(span); }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "policies/allocators/free_index.hpp"
+#include "policies/allocators/pool_backlog.hpp"
 #include "policies/allocators/stream_heaps.hpp"
 
 namespace mapsim::policies::gmlake {
@@ -29,22 +30,34 @@ struct Source {
   Segment segment;
   Span* first = nullptr;
   std::vector<Handle> pages;
+  std::set<VirtualAddress> stitches;  ///< Those that have a piece of it.
+  /// The spans that searches have passed. Some have since been merged away.
+  std::map<VirtualAddress, Span*> passed;
 
-  [[nodiscard]] bool is_idle() const { return first->is_idle_segment(); }
+  Span* span_at(VirtualAddress address) {
+    if (first->end() > address) return first;
+    const auto above = passed.upper_bound(address);
+    const auto is_gone = [](const auto& entry) {
+      return entry.second->state == SpanState::edge || entry.second->address != entry.first;
+    };
+    while (above != passed.begin() && is_gone(*std::prev(above))) passed.erase(std::prev(above));
+    Span* span = above != passed.begin() ? std::prev(above)->second : first;
+    while (span->end() <= address) {
+      span = span->after;
+      passed.emplace_hint(above, span->address, span);
+    }
+    return span;
+  }
 };
 
 /// A part of a stitch, by its address in its own segment.
 struct Piece {
-  const Source* source;
+  Source* source;
   VirtualAddress address;
   Bytes size;
 
   /// The span in which it starts.
-  [[nodiscard]] Span* span() const {
-    Span* span = source->first;
-    while (span->end() <= address) span = span->after;
-    return span;
-  }
+  [[nodiscard]] Span* span() const { return source->span_at(address); }
 };
 
 /// One without a block is either in its heap's cache, or on the list of a span in use behind it. That list hangs from
@@ -114,7 +127,7 @@ class Gmlake final : public Allocator {
     Heap& heap = heaps_.of(request);
     const Bytes size = rounded(request.size);
     if (request.pool == Pool::ordinary) {  // Otherwise a capture is under way, and must not synchronise.
-      free_idle_segments(std::nullopt);
+      free_idle_segments();
       if (const auto block = grow(heap, size)) return block;
     }
     return can_stitch(heap, size) ? std::optional{stitch(heap, size)} : std::nullopt;
@@ -127,16 +140,21 @@ class Gmlake final : public Allocator {
     Span* span = Span::of_token(block.token);
     Heap& heap = heaps_[span->heap];
     heap.wait_for(stream, driver_);
-    is_small(span->size) ? void(heap.small.insert_merged(spans_, span)) : release_large(heap, span);
+    if (!is_small(span->size)) return release_large(heap, span);
+    spans_.note(heap.small.insert_merged(spans_, span));
   }
 
   void empty_cache() override {
-    free_idle_segments(std::nullopt);
+    free_idle_segments();
     drop_unused_stitches();
   }
 
-  void close_pool(Pool pool) override { closed_.insert(pool); }
-  void empty_pool(Pool pool) override { free_idle_segments(pool); }
+  void close_pool(Pool pool) override { once_idle_.close(pool); }
+  void empty_pool(Pool pool) override {
+    if (!once_idle_.is_closed(pool)) return;
+    review();
+    free_if_idle(once_idle_.take(pool));
+  }
 
   /// Each byte once, at its address in its own segment.
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const override {
@@ -176,7 +194,7 @@ class Gmlake final : public Allocator {
   void release_large(Heap& heap, Span* span) {
     Link* waiting = span->next;
     heap.large_total += span->size;
-    heap.large.insert_merged(spans_, span);
+    spans_.note(heap.large.insert_merged(spans_, span));
     while (waiting != nullptr) {
       auto* stitch = static_cast<Stitch*>(std::exchange(waiting, waiting->next));
       stitch->previous = nullptr;
@@ -197,6 +215,7 @@ class Gmlake final : public Allocator {
     const Segment segment = source->segment;
     Span* span = spans_.add(segment.address, segment.size, segment.address.value, heap.number, SpanState::free);
     source->first = span;
+    spans_.note(span);
     sources_.emplace_hint(sources_.end(), segment.address, std::move(*source));
     holes_for(heap, size).insert(span);
     if (!is_small(size)) heap.large_total += segment.size;
@@ -231,23 +250,31 @@ class Gmlake final : public Allocator {
     }
   }
 
-  /// Of one closed pool, or else of all that are not held. The stitches that map them go first.
-  void free_idle_segments(std::optional<Pool> only) {
-    const auto goes = [&](const Source& source) {
-      const Pool pool = heaps_[source.first->heap].pool;
-      return source.is_idle() && only.value_or(pool) == pool &&
-             (closed_.contains(pool) || (!only && pool == Pool::ordinary));
-    };
-    for (auto next = stitches_.begin(); next != stitches_.end();) {
-      Stitch& stitch = next++->second;
-      if (std::ranges::any_of(stitch.pieces, [&](const Piece& piece) { return goes(*piece.source); }))
-        stitch.held.empty() ? drop(stitch) : unmap_unused_end(stitch);
+  void review() {
+    for (const Span* span : spans_.review_idle_segments()) once_idle_.add(heaps_[span->heap].pool, span->address);
+  }
+
+  /// Of all pools that are not held.
+  void free_idle_segments() {
+    review();
+    free_if_idle(once_idle_.take_all());
+  }
+
+  /// The stitches that map the segments go first.
+  void free_if_idle(std::vector<VirtualAddress> segments) {
+    std::erase_if(segments, [&](VirtualAddress address) { return !sources_.at(address).first->is_idle_segment(); });
+    std::ranges::sort(segments);
+    std::set<VirtualAddress> stitches;
+    for (const VirtualAddress address : segments) stitches.merge(sources_.at(address).stitches);
+    for (const VirtualAddress address : stitches) {
+      Stitch& stitch = stitches_.at(address);
+      if (stitch.held.empty()) {
+        drop(stitch);
+      } else {
+        unmap_unused_end(stitch);
+      }
     }
-    std::erase_if(sources_, [&](const auto& entry) {
-      if (!goes(entry.second)) return false;
-      free_segment(entry.second);
-      return true;
-    });
+    for (const VirtualAddress address : segments) free_segment(sources_.extract(address).mapped());
   }
 
   /// For all streams, as PyTorch's cudaFree does: a program may have used a block on any of them.
@@ -283,13 +310,14 @@ class Gmlake final : public Allocator {
     Stitch& made = stitches_[address] = {{}, address, size, 0_B, heap.number};
     while (made.mapped < size) {
       Span* hole = heap.large.largest();
-      const Source& source = std::prev(sources_.upper_bound(hole->address))->second;
+      Source& source = std::prev(sources_.upper_bound(hole->address))->second;
       const Piece piece{&source, hole->address, std::min(hole->size, size - made.mapped)};
       const std::size_t first_page = (piece.address - source.segment.address) / page;
       map(address + made.mapped, std::span{source.pages}.subspan(first_page, piece.size / page));
       hand_out(heap, hole, piece.size);
       made.mapped += piece.size;
       made.pieces.push_back(piece);
+      source.stitches.insert(address);
       made.held.push_back(hole);
     }
     stitched_ += size;
@@ -311,6 +339,7 @@ class Gmlake final : public Allocator {
         cached.held.push_back(hole_at(heap, *piece));
         left -= hand_out(heap, cached.held.back(), std::min(piece->size, left)).size;
       }
+      unused_.erase(cached.address);
       return Block{cached.address, size, stitch_tag};
     }
     return std::nullopt;
@@ -332,19 +361,28 @@ class Gmlake final : public Allocator {
     heap.wait_for(stream, driver_);
     for (Span* span : stitch.held) release_large(heap, span);
     stitch.held.clear();
-    stitch.mapped == stitch.size ? void(heap.stitches.emplace(stitch.key(), &stitch)) : drop(stitch);
+    if (stitch.mapped != stitch.size) return drop(stitch);
+    heap.stitches.emplace(stitch.key(), &stitch);
+    unused_.insert(stitch.address);
+  }
+
+  static void forget_pieces(Stitch& stitch) {
+    for (const Piece& piece : stitch.pieces) piece.source->stitches.erase(stitch.address);
+    stitch.pieces.clear();
   }
 
   void unmap_unused_end(Stitch& stitch) {
     stitch.mapped = {};
     for (const Span* span : stitch.held) stitch.mapped += span->size;
-    stitch.pieces.clear();
+    forget_pieces(stitch);
     wait_before_unmap();
     driver_.unmap(stitch.address + stitch.mapped, stitch.size - stitch.mapped);
   }
 
   void drop(Stitch& stitch) {
     stitch.stop_waiting();
+    forget_pieces(stitch);
+    unused_.erase(stitch.address);
     Heap& heap = heaps_[stitch.heap];
     heap.stitches.erase(stitch.key());
     wait_before_unmap();
@@ -355,9 +393,7 @@ class Gmlake final : public Allocator {
   }
 
   void drop_unused_stitches() {
-    for (auto next = stitches_.begin(); next != stitches_.end();) {
-      if (Stitch& stitch = next++->second; stitch.held.empty()) drop(stitch);
-    }
+    while (!unused_.empty()) drop(stitches_.at(*unused_.begin()));
   }
 
   Spans spans_;
@@ -371,7 +407,8 @@ class Gmlake final : public Allocator {
   Bytes stitched_;
   std::map<VirtualAddress, Source> sources_;
   std::map<VirtualAddress, Stitch> stitches_;
-  std::set<Pool> closed_;
+  std::set<VirtualAddress> unused_;        // The stitches without a block.
+  PoolBacklog<VirtualAddress> once_idle_;  // After a review, it has all idle segments, and perhaps others.
 };
 
 const Registration<Allocator, Gmlake> registration{

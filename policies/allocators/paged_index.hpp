@@ -28,9 +28,11 @@ class PagedIndex {
   void insert(Span* span) {
     if (newest_ != nullptr) file(newest_);
     newest_ = span;
+    ++count_;
   }
 
   void erase(Span* span) {
+    --count_;
     if (span == newest_) {
       newest_ = nullptr;
       return;
@@ -77,20 +79,22 @@ class PagedIndex {
     return newest_wins ? newest_ : best.span;
   }
 
-  [[nodiscard]] bool is_empty() const { return newest_ == nullptr && used_.is_empty(); }
+  [[nodiscard]] bool is_empty() const { return count_ == 0; }
+  [[nodiscard]] std::size_t count() const { return count_; }
 
-  /// All spans of at least `size`, in any order.
-  [[nodiscard]] std::vector<Span*> list(Bytes size = {}) const {
+  /// The size of the largest span, or 0.
+  [[nodiscard]] Bytes largest() const {
+    Bytes most = newest_ != nullptr ? newest_->size : 0_B;
+    if (used_.is_empty()) return most;
+    classes_[used_.last()].back().page->each([&](const Entry& entry) { most = std::max(most, entry.size); });
+    return most;
+  }
+
+  /// All spans, in any order.
+  [[nodiscard]] std::vector<Span*> list() const {
     std::vector<Span*> spans;
-    if (newest_ != nullptr && newest_->size >= size) spans.push_back(newest_);
-    for (std::size_t size_class = size_class_of(size); size_class < classes_.size(); ++size_class) {
-      for (const Bounded& bounded : classes_[size_class]) {
-        for (std::uint32_t left = bounded.page->used; left != 0; left &= left - 1) {
-          const Entry& entry = bounded.page->entries[std::countr_zero(left)];
-          if (entry.size >= size) spans.push_back(entry.span);
-        }
-      }
-    }
+    if (newest_ != nullptr) spans.push_back(newest_);
+    for (const Page& page : pages_) page.each([&](const Entry& entry) { spans.push_back(entry.span); });
     return spans;
   }
 
@@ -123,6 +127,11 @@ class PagedIndex {
         best = excess < best ? excess : best;
       }
       return found == width ? Entry{} : entries[found];
+    }
+
+    template <class Visit>
+    void each(Visit visit) const {
+      for (std::uint32_t left = used; left != 0; left &= left - 1) visit(entries[std::countr_zero(left)]);
     }
 
     void add(const Entry& entry) {
@@ -201,6 +210,7 @@ class PagedIndex {
   }
 
   Span* newest_ = nullptr;
+  std::size_t count_ = 0;
   Page* spare_ = nullptr;
   std::vector<Row> classes_;
   ClassSet used_;  // Those that have a page.

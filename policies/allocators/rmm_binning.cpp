@@ -32,9 +32,47 @@ class AddressQueue {
   }
 
  private:
-  std::vector<VirtualAddress> ring_ = std::vector<VirtualAddress>(blocks_in_batch);
+  std::vector<VirtualAddress> ring_ = std::vector<VirtualAddress>(8);
   std::size_t head_ = 0;
   std::size_t tail_ = 0;
+};
+
+/// The free blocks of one size.
+class Bin {
+ public:
+  /// A stream takes its place among the others when it is first named.
+  struct Queue : AddressQueue {
+    StreamBounds::Bound* bound = nullptr;
+  };
+
+  Queue& operator[](Stream stream) {
+    if (Queue* known = queues_.find(stream)) [[likely]] {
+      return *known;
+    }
+    Queue& queue = queues_.add(stream);
+    queue.bound = bounds_.add(stream);
+    return queue;
+  }
+
+  void push(Stream stream, VirtualAddress address) {
+    Queue& queue = (*this)[stream];
+    queue.push(address);
+    StreamBounds::raise(queue.bound, 1_B);
+  }
+
+  std::optional<Stream> first_with_blocks() {
+    while (StreamBounds::Bound* bound = bounds_.first(1_B)) {
+      if ((*this)[bound->stream].size() != 0) return bound->stream;
+      StreamBounds::set(bound, 0_B);
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] const PerStream<Queue>& queues() const { return queues_; }
+
+ private:
+  PerStream<Queue> queues_;
+  StreamBounds bounds_;  // Here a bound says only whether there may be a block.
 };
 
 class RmmBinning {
@@ -74,23 +112,23 @@ class RmmBinning {
     size = Bytes{std::bit_ceil(std::max(size, smallest_).count)};
     AddressQueue& own = bin(size)[stream];
     if (own.size() != 0) return Block{own.pop(), size};
-    for (const auto& [other, queue] : bin(size)) {
-      if (queue->size() == 0) continue;
-      driver_.wait(stream, driver_.fence(other));
-      return Block{queue->pop(), size};
+    if (const auto other = bin(size).first_with_blocks()) {
+      driver_.wait(stream, driver_.fence(*other));
+      return Block{bin(size)[*other].pop(), size};
     }
     if (!add_batch(size, stream)) return std::nullopt;
     return Block{own.pop(), size};
   }
 
   void release(const Block& block, Stream stream) {
-    block.size > largest_ ? pool_.release(block, stream) : bin(block.size)[stream].push(block.address);
+    if (block.size > largest_) return pool_.release(block, stream);
+    bin(block.size).push(stream, block.address);
   }
 
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const {
     std::vector<FreeBlock> blocks = pool_.free_blocks();
     for (std::size_t exponent = 0; exponent < bins_.size(); ++exponent) {
-      for (const auto& [stream, queue] : bins_[exponent]) {
+      for (const auto& [stream, queue] : bins_[exponent].queues()) {
         for (std::size_t i = 0; i < queue->size(); ++i) blocks.push_back({(*queue)[i], 1_B * (1U << exponent), stream});
       }
     }
@@ -98,14 +136,13 @@ class RmmBinning {
   }
 
  private:
-  PerStream<AddressQueue>& bin(Bytes size) { return bins_[std::countr_zero(size.count)]; }
+  Bin& bin(Bytes size) { return bins_[std::countr_zero(size.count)]; }
 
   /// A batch never goes back to the pool.
   bool add_batch(Bytes size, Stream stream) {
     const auto batch = pool_.allocate(size * blocks_in_batch, stream);
     if (!batch) return false;
-    AddressQueue& queue = bin(size)[stream];
-    for (std::uint64_t i = 0; i < blocks_in_batch; ++i) queue.push(batch->address + size * i);
+    for (std::uint64_t i = 0; i < blocks_in_batch; ++i) bin(size).push(stream, batch->address + size * i);
     return true;
   }
 
@@ -113,7 +150,7 @@ class RmmBinning {
   Driver& driver_;
   Bytes smallest_;
   Bytes largest_;
-  std::array<PerStream<AddressQueue>, 31> bins_;  // By exponent.
+  std::array<Bin, 31> bins_;  // By exponent.
 };
 
 const Registration<Allocator, RmmAllocator<RmmBinning>> registration{

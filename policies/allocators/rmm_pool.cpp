@@ -5,6 +5,7 @@
 #include "policies/allocators/rmm_pool.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace mapsim {
 
@@ -35,9 +36,9 @@ void RmmPool::close() {
 }
 
 std::optional<Block> RmmPool::allocate(Bytes size, Stream stream) {
-  PagedIndex& own = lists_[stream];
+  PagedIndex& own = owner_of(stream).list->spans;
   if (Span* span = own.tightest(size)) return carve(span, size, own);
-  return allocate_elsewhere(size, own, stream);
+  return allocate_elsewhere(size, stream);
 }
 
 Block RmmPool::carve(Span* span, Bytes size, PagedIndex& list) {
@@ -47,31 +48,57 @@ Block RmmPool::carve(Span* span, Bytes size, PagedIndex& list) {
   return {span->address, size, span->token()};
 }
 
-void RmmPool::join(Span* span, PagedIndex& list, Stream stream) {
+RmmPool::Owner& RmmPool::add_owner(Stream stream) {
+  List& list = lists_.emplace_back();
+  list.number = static_cast<std::uint32_t>(lists_.size() - 1);
+  return owners_.add(stream, Owner{&list, bounds_.add(stream)});
+}
+
+void RmmPool::join(Span* span, Owner& owner) {
   span->state = SpanState::free;
-  span->heap = index_of(stream);
-  list.insert_merged(spans_, span);
+  span->heap = owner.list->number;
+  StreamBounds::raise(owner.bound, owner.list->spans.insert_merged(spans_, span)->size);
+}
+
+void RmmPool::take_over(Owner& from, Owner& to) {
+  if (from.list->spans.count() > to.list->spans.count()) std::swap(from.list, to.list);
+  while (Span* span = from.list->spans.tightest(1_B)) {
+    from.list->spans.erase(span);
+    join(span, to);
+  }
+  StreamBounds::set(from.bound, 0_B);
+}
+
+/// The first stream that has a block of at least `size`, or null.
+RmmPool::Owner* RmmPool::first_with(Bytes size) {
+  while (StreamBounds::Bound* bound = bounds_.first(size)) {
+    Owner& owner = owner_of(bound->stream);
+    StreamBounds::set(bound, owner.list->spans.largest());
+    if (bound->largest >= size) return &owner;
+  }
+  return nullptr;
 }
 
 /// One block of another stream; else whole lists of other streams, until their merged blocks do; else new memory.
-std::optional<Block> RmmPool::allocate_elsewhere(Bytes size, PagedIndex& own, Stream stream) {
-  for (const auto& [other, list] : lists_) {
-    Span* span = other == stream ? nullptr : list->tightest(size);
-    if (span == nullptr) continue;
-    driver_.wait(stream, driver_.fence(other));
-    return carve(span, size, *list);
+std::optional<Block> RmmPool::allocate_elsewhere(Bytes size, Stream stream) {
+  if (const Owner* other = first_with(size)) {
+    driver_.wait(stream, driver_.fence(other->bound->stream));
+    return carve(other->list->spans.tightest(size), size, other->list->spans);
   }
-  for (const auto& [other, list] : lists_) {
-    if (other == stream || list->is_empty()) continue;
-    driver_.wait(stream, driver_.fence(other));
-    while (Span* span = list->tightest(1_B)) {
-      list->erase(span);
-      join(span, own, stream);
-    }
-    if (Span* span = own.tightest(size)) return carve(span, size, own);
+  Owner& own = owner_of(stream);
+  Span* span = nullptr;
+  while (span == nullptr) {
+    StreamBounds::set(own.bound, 0_B);  // So that the search passes over it.
+    Owner* const other = first_with(1_B);
+    if (other == nullptr) break;
+    driver_.wait(stream, driver_.fence(other->bound->stream));
+    take_over(*other, own);
+    span = own.list->spans.tightest(size);
   }
-  if (!grow_for(size, stream)) return std::nullopt;
-  return carve(own.tightest(size), size, own);
+  StreamBounds::set(own.bound, own.list->spans.largest());
+  if (span == nullptr && grow_for(size, stream)) span = own.list->spans.tightest(size);
+  if (span == nullptr) return std::nullopt;
+  return carve(span, size, own.list->spans);
 }
 
 /// It doubles, or takes half of the room below the maximum. Each refusal halves that.
@@ -79,7 +106,7 @@ bool RmmPool::grow_for(Bytes size, Stream stream) {
   Bytes wish = size_;
   if (maximum_) {
     const Bytes maximum = *maximum_;
-    if (options_.reclaims && size <= maximum) make_room(size, maximum, lists_[stream]);
+    if (options_.reclaims && size <= maximum) make_room(size, maximum, owner_of(stream).list->spans);
     const Bytes room = round_up(maximum - std::min(size_, maximum), block_alignment);
     if (size > room) return false;
     wish = room / 2;
@@ -93,8 +120,8 @@ bool RmmPool::grow_for(Bytes size, Stream stream) {
 bool RmmPool::add_segment(Bytes size, Stream stream) {
   const auto segment = driver_.malloc(size);
   if (!segment) return false;
-  Span* span = spans_.add(segment->address, size, 0, index_of(stream), SpanState::free);
-  lists_[stream].insert(span);
+  Span* span = spans_.add(segment->address, size, 0, 0, SpanState::free);
+  join(span, owner_of(stream));
   segments_.emplace(segment->address, Upstream{*segment, span});
   size_ += size;
   return true;
@@ -116,8 +143,8 @@ void RmmPool::make_room(Bytes size, Bytes maximum, PagedIndex& list) {
 
 std::vector<FreeBlock> RmmPool::free_blocks() const {
   std::vector<FreeBlock> blocks;
-  for (const auto& [stream, list] : lists_) {
-    for (const Span* span : list->list()) blocks.push_back({span->address, span->size, stream});
+  for (const auto& [stream, owner] : owners_) {
+    for (const Span* span : owner->list->spans.list()) blocks.push_back({span->address, span->size, stream});
   }
   return blocks;
 }

@@ -1,11 +1,13 @@
 // RMM's pool_memory_resource. It has a header because rmm-binning takes its memory from one.
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "policies/allocators/paged_index.hpp"
 #include "policies/allocators/per_stream.hpp"
 #include "policies/allocators/rmm_resource.hpp"
+#include "policies/allocators/stream_bounds.hpp"
 
 namespace mapsim {
 
@@ -34,7 +36,7 @@ class RmmPool {
   bool open();
   void close();
   std::optional<Block> allocate(Bytes size, Stream stream);
-  void release(const Block& block, Stream stream) { join(Span::of_token(block.token), lists_[stream], stream); }
+  void release(const Block& block, Stream stream) { join(Span::of_token(block.token), owner_of(stream)); }
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const;
 
  private:
@@ -43,17 +45,37 @@ class RmmPool {
     Span* first;
   };
 
-  void join(Span* span, PagedIndex& list, Stream stream);
+  struct List {
+    PagedIndex spans;
+    std::uint32_t number = 0;
+  };
+
+  /// A stream. It swaps lists with another if that is the cheaper way to take over the other's blocks.
+  struct Owner {
+    List* list;
+    StreamBounds::Bound* bound;
+  };
+
+  Owner& owner_of(Stream stream) {
+    Owner* known = owners_.find(stream);
+    return known != nullptr ? *known : add_owner(stream);
+  }
+  Owner& add_owner(Stream stream);
+  void join(Span* span, Owner& owner);
+  void take_over(Owner& from, Owner& to);
   Block carve(Span* span, Bytes size, PagedIndex& list);
-  std::optional<Block> allocate_elsewhere(Bytes size, PagedIndex& own, Stream stream);
+  std::optional<Block> allocate_elsewhere(Bytes size, Stream stream);
+  Owner* first_with(Bytes size);
   bool grow_for(Bytes size, Stream stream);
   bool add_segment(Bytes size, Stream stream);
   void make_room(Bytes size, Bytes maximum, PagedIndex& list);
 
-  Spans spans_;  // The `heap` of a free one is the stream on whose list it is.
+  Spans spans_;  // The `heap` of a free one is the number of its list.
   Driver& driver_;
   Options options_;
-  PerStream<PagedIndex> lists_;
+  std::deque<List> lists_;
+  PerStream<Owner> owners_;
+  StreamBounds bounds_;
   std::map<VirtualAddress, Upstream> segments_;
   Bytes size_;
   std::optional<Bytes> maximum_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 #include "policies/allocators/stream_heaps.hpp"
@@ -35,40 +36,36 @@ class SlabAllocator final : public Allocator {
     while (sizes_[size_class] < request.size) ++size_class;
     auto& heap = heaps_.of(request);
     if (size_class >= heap.lists.size()) heap.lists.resize(size_class + 1);
-    std::vector<Run>& list = heap.lists[size_class];
-    if (list.empty() && !add_slab(heap.number, size_class)) return std::nullopt;
+    List& list = heap.lists[size_class];
+    while (list.stale != 0 && is_stale(list.runs.back())) pop(list);
+    if (list.runs.empty() && !add_slab(heap.number, size_class)) return std::nullopt;
 
-    Run& run = list.back();
+    Run& run = list.runs.back();
     const Bytes size = sizes_[size_class];
     const Block block{run.address + size * --run.blocks, size, run.slab};
     ++uses_[run.slab].blocks;
-    if (run.blocks == 0) list.pop_back();
+    if (run.blocks == 0) pop(list);
     return block;
   }
 
   void release(const Block& block, Stream stream) override {
-    Use& use = uses_[block.token];
-    --use.blocks;
-    auto& heap = heaps_[use.heap];
-    heap.wait_for(stream, driver_);
-    if (!std::exchange(heap.has_had_release, true)) loosened_.push_back(use.heap);
-    heap.lists[use.size_class].push_back({block.address, 1, static_cast<std::uint32_t>(block.token)});
+    const auto slab = static_cast<std::uint32_t>(block.token);
+    Use& use = uses_[slab];
+    heaps_[use.heap].wait_for(stream, driver_);
+    push({block.address, 1, slab});
+    if (--use.blocks == 0 && !std::exchange(use.was_idle, true)) once_idle_.push_back(slab);
   }
 
+  /// List by list, in the order in which the slabs first appear there.
   void empty_cache() override {
-    const auto free_if_idle = [&](const Run& run) {
-      if (uses_[run.slab].blocks != 0) return false;
-      if (Segment& segment = segments_[run.slab]; segment.size != 0_B) {
-        driver_.free(std::exchange(segment, {}));
-        spare_.push_back(run.slab);
-      }
-      return true;
-    };
-    std::ranges::sort(loosened_);
-    for (const std::uint32_t heap : std::exchange(loosened_, {})) {
-      heaps_[heap].has_had_release = false;
-      for (std::vector<Run>& list : heaps_[heap].lists) std::erase_if(list, free_if_idle);
+    std::ranges::sort(once_idle_, {}, [&](std::uint32_t slab) {
+      return std::tuple{uses_[slab].heap, uses_[slab].size_class, uses_[slab].listed_since};
+    });
+    for (const std::uint32_t slab : once_idle_) {
+      uses_[slab].was_idle = false;
+      if (uses_[slab].blocks == 0) free_slab(slab);
     }
+    once_idle_.clear();
   }
 
   /// With the end of each slab that is too short for a block.
@@ -77,8 +74,9 @@ class SlabAllocator final : public Allocator {
     for (std::uint32_t number = 0; number < heaps_.size(); ++number) {
       const auto& heap = heaps_[number];
       for (std::size_t size_class = 0; size_class < heap.lists.size(); ++size_class) {
-        for (const Run& run : heap.lists[size_class])
-          blocks.push_back({run.address, sizes_[size_class] * run.blocks, heap.stream, heap.pool});
+        for (const Run& run : heap.lists[size_class].runs) {
+          if (!is_stale(run)) blocks.push_back({run.address, sizes_[size_class] * run.blocks, heap.stream, heap.pool});
+        }
       }
     }
     for (std::size_t slab = 0; slab < segments_.size(); ++slab) {
@@ -98,16 +96,57 @@ class SlabAllocator final : public Allocator {
     std::uint32_t slab;
   };
 
+  /// The runs of a slab that has gone back are stale. They stay until they come to the top, or are the majority.
+  struct List {
+    std::vector<Run> runs;
+    std::size_t stale = 0;
+  };
+
   struct Lists {
-    std::vector<std::vector<Run>> lists;  ///< By class.
-    bool has_had_release = false;
+    std::vector<List> lists;  ///< By class.
   };
 
   struct Use {
     std::uint32_t blocks = 0;
     std::uint32_t heap = 0;
     std::uint32_t size_class = 0;
+    std::uint32_t runs = 0;
+    std::uint64_t listed_since = 0;  ///< When its lowest run was pushed.
+    bool was_idle = false;
   };
+
+  List& list_of(const Use& use) { return heaps_[use.heap].lists[use.size_class]; }
+  [[nodiscard]] bool is_stale(const Run& run) const { return segments_[run.slab].size == 0_B; }
+
+  void push(const Run& run) {
+    Use& use = uses_[run.slab];
+    if (use.runs++ == 0) use.listed_since = ++clock_;
+    list_of(use).runs.push_back(run);
+  }
+
+  /// A slab's number is spare once its last stale run has left the list.
+  void unlist(const Run& run, List& list) {
+    const std::uint32_t left = --uses_[run.slab].runs;
+    if (list.stale == 0 || !is_stale(run)) return;
+    --list.stale;
+    if (left == 0) spare_.push_back(run.slab);
+  }
+
+  void pop(List& list) {
+    unlist(list.runs.back(), list);
+    list.runs.pop_back();
+  }
+
+  void free_slab(std::uint32_t slab) {
+    driver_.free(std::exchange(segments_[slab], {}));
+    List& list = list_of(uses_[slab]);
+    list.stale += uses_[slab].runs;
+    if (2 * list.stale <= list.runs.size()) return;
+    for (const Run& run : list.runs) {
+      if (is_stale(run)) unlist(run, list);
+    }
+    std::erase_if(list.runs, [&](const Run& run) { return is_stale(run); });
+  }
 
   bool add_slab(std::uint32_t heap, std::uint32_t size_class) {
     const Bytes size = sizes_[size_class];
@@ -122,8 +161,7 @@ class SlabAllocator final : public Allocator {
     spare_.pop_back();
     segments_[slab] = *segment;
     uses_[slab] = {0, heap, size_class};
-    heaps_[heap].lists[size_class].push_back(
-        {segment->address, static_cast<std::uint32_t>(segment->size / size), slab});
+    push({segment->address, static_cast<std::uint32_t>(segment->size / size), slab});
     return true;
   }
 
@@ -135,7 +173,8 @@ class SlabAllocator final : public Allocator {
   std::vector<Use> uses_;          // By slab.
   std::vector<Segment> segments_;  // By slab. A spare one has no size.
   std::vector<std::uint32_t> spare_;
-  std::vector<std::uint32_t> loosened_;  // The heaps in which a slab can have fallen idle since `empty_cache`.
+  std::vector<std::uint32_t> once_idle_;  // The slabs that have been idle since `empty_cache`.
+  std::uint64_t clock_ = 0;
 };
 
 const Registration<Allocator, SlabAllocator> registration{

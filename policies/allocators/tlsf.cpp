@@ -35,7 +35,7 @@ class SegregatedLists {
     if (span->size > size) insert(spans.split(span, size));
   }
 
-  void give(Spans& spans, Span* span) {
+  Span* give(Spans& spans, Span* span) {
     if (span->before->state == SpanState::free) {
       erase(span = span->before);
       spans.absorb_next(span);
@@ -46,6 +46,7 @@ class SegregatedLists {
     }
     span->state = SpanState::free;
     insert(span);
+    return span;
   }
 
   void erase(Span* span) { lists_.erase(span); }

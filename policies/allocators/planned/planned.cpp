@@ -2,7 +2,8 @@
 // Whatever the plan does not foresee goes to another allocator. The idea of planning a recorded step is from Sekiyama
 // et al., "Profile-guided memory optimization for deep neural networks" (2018); here the recording never ends.
 #include <algorithm>
-#include <list>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "policies/allocators/per_stream.hpp"
@@ -57,18 +58,23 @@ class Planned final : public Allocator {
     if (owner.arena == nullptr) return fallback_->release({block.address, block.size, owner.token}, stream);
     if (stream != owner.arena->stream()) driver_.wait(owner.arena->stream(), driver_.fence(stream));
     owner.arena->give(owner.spot);
+    loosen(*owner.arena);
     if (owner.arena != lane_of(owner.arena->stream()).arena) shrink_retired(*owner.arena);
   }
 
   /// Plans stay, and take memory again as they need it.
   void empty_cache() override {
-    for (Arena& arena : arenas_) arena.trim();
+    for (const std::uint64_t number : std::exchange(loosened_, {})) {
+      ListedArena& arena = arenas_.at(number);
+      arena.is_loosened = false;
+      arena.trim();
+    }
     fallback_->empty_cache();
   }
 
   [[nodiscard]] std::vector<FreeBlock> free_blocks() const override {
     std::vector<FreeBlock> blocks = fallback_->free_blocks();
-    for (const Arena& arena : arenas_) arena.list_holes(blocks);
+    for (const auto& entry : arenas_) entry.second.list_holes(blocks);
     return blocks;
   }
 
@@ -76,13 +82,20 @@ class Planned final : public Allocator {
   static constexpr std::uint64_t fewest_between_lessons = 16;  // Requests.
   static constexpr std::uint64_t most_strays = 32;
 
+  struct ListedArena : Arena {
+    using Arena::Arena;
+
+    std::uint64_t number = 0;  ///< In the order of their making.
+    bool is_loosened = false;
+  };
+
   /// The ordinary requests of one stream.
   struct Lane {
     explicit Lane(std::size_t longest) : history{longest} {}
 
     History history;
     Schedule schedule;
-    Arena* arena = nullptr;
+    ListedArena* arena = nullptr;
     std::uint64_t next_lesson = fewest_between_lessons;
     bool has_missed = false;   ///< Since the last lesson.
     std::uint64_t strays = 0;  ///< Misses in a row.
@@ -93,7 +106,7 @@ class Planned final : public Allocator {
   struct Owner {
     Lane* lane;
     std::uint64_t request;
-    Arena* arena;
+    ListedArena* arena;
     Arena::Spot spot;
     std::uint64_t token;  ///< The fallback's, if there is no arena.
   };
@@ -103,7 +116,7 @@ class Planned final : public Allocator {
     return known != nullptr ? *known : lanes_.add(stream, longest_step_);
   }
 
-  std::optional<Block> hand_out(const std::optional<Block>& block, const Request& request, Arena* arena = nullptr,
+  std::optional<Block> hand_out(const std::optional<Block>& block, const Request& request, ListedArena* arena = nullptr,
                                 Arena::Spot spot = {}) {
     if (!block) return std::nullopt;
     Lane* lane = request.pool == Pool::ordinary ? &lane_of(request.stream) : nullptr;
@@ -133,11 +146,20 @@ class Planned final : public Allocator {
   }
 
   std::optional<Arena::Spot> take(Lane& lane, Stream stream, Bytes offset, Bytes size) {
-    if (lane.arena == nullptr) lane.arena = &arenas_.emplace_back(driver_, lane.schedule.peak(), stream);
+    if (lane.arena == nullptr) {
+      lane.arena = &arenas_.try_emplace(++arenas_made_, driver_, lane.schedule.peak(), stream).first->second;
+      lane.arena->number = arenas_made_;
+    }
     const auto above = lane.arena->spot_for(offset, size);
     if (!above) return std::nullopt;
     if (!lane.arena->is_backed(offset, size)) fallback_->empty_cache();
-    return lane.arena->take(*above, offset, size);
+    const auto spot = lane.arena->take(*above, offset, size);
+    if (!spot) loosen(*lane.arena);
+    return spot;
+  }
+
+  void loosen(ListedArena& arena) {
+    if (!std::exchange(arena.is_loosened, true)) loosened_.insert(arena.number);
   }
 
   void depart(Lane& lane) {
@@ -157,13 +179,14 @@ class Planned final : public Allocator {
   }
 
   void retire_arena(Lane& lane) {
-    if (Arena* arena = std::exchange(lane.arena, nullptr)) shrink_retired(*arena);
+    if (ListedArena* arena = std::exchange(lane.arena, nullptr)) shrink_retired(*arena);
   }
 
-  void shrink_retired(Arena& arena) {
+  void shrink_retired(ListedArena& arena) {
     if (!arena.is_idle()) return arena.trim();
     arena.close();
-    arenas_.remove_if([closed = &arena](const Arena& other) { return &other == closed; });
+    loosened_.erase(arena.number);
+    arenas_.erase(arenas_.find(arena.number));
   }
 
   Driver& driver_;
@@ -171,8 +194,10 @@ class Planned final : public Allocator {
   std::uint64_t effort_;
   std::unique_ptr<Allocator> fallback_;
   PerStream<Lane> lanes_;
-  std::list<Arena> arenas_;
-  std::vector<Owner> owners_;  // By token.
+  std::map<std::uint64_t, ListedArena> arenas_;
+  std::uint64_t arenas_made_ = 0;
+  std::set<std::uint64_t> loosened_;  // The arenas that may have idle pages.
+  std::vector<Owner> owners_;         // By token.
   std::vector<std::uint64_t> spare_tokens_;
 };
 
