@@ -7,6 +7,7 @@
 #include "core/interruption.hpp"
 #include "core/stopwatch.hpp"
 #include "policies/allocator.hpp"
+#include "policies/allocators/torch/caching_allocator.hpp"
 
 namespace mapsim {
 namespace {
@@ -34,7 +35,7 @@ class Pass {
     if (options_.start != nullptr && !adopt(*options_.start)) return std::nullopt;
     read_peaks();
     try {
-      if (allocate_start()) live_.size() > 16'384 ? run_events<true>() : run_events<false>();
+      if (allocate_start()) run_events();
     } catch (const ContractError&) {
       flush();  // So that the observer sees what led up to it.
       throw;
@@ -91,13 +92,21 @@ class Pass {
   bool allocate_start() {
     for (std::uint32_t i = 0; i < trace_.live_at_start; ++i) {
       const Event event{.op = Op::alloc, .route = trace_.buffers[i].route(), .subject = i, .slot = i};
-      if (live_[i].requested == 0_B && !allocate(event, 0)) return false;
+      if (live_[i].requested == 0_B && !allocate(*allocator_, event, 0)) return false;
     }
     return true;
   }
 
-  template <bool Prefetches>
+  /// Most replays are of PyTorch's allocator, so it has a loop of its own, which makes no virtual calls.
   void run_events() {
+    if (live_.size() > 16'384) return run_events<true>(*allocator_);
+    if (auto* const caching = dynamic_cast<torch::CachingAllocator*>(allocator_.get()))
+      return run_events<false>(*caching);
+    run_events<false>(*allocator_);
+  }
+
+  template <bool Prefetches, class Policy>
+  [[gnu::noinline]] void run_events(Policy& policy) {
     constexpr std::size_t stretch = 1U << 16U;
     const std::size_t count = std::min(trace_.events.size(), options_.most_events);
     const std::size_t batch = options_.has_seen_enough ? 512 : stretch;
@@ -113,7 +122,7 @@ class Pass {
           }
           driver_.begin_event(event_ = static_cast<std::uint32_t>(i));
         }
-        if (!step(events[i], i)) [[unlikely]] {
+        if (!step(policy, events[i], i)) [[unlikely]] {
           return count_up_to(i);
         }
       }
@@ -150,11 +159,12 @@ class Pass {
   }
 
   /// False if the pass stops here.
-  [[gnu::always_inline]] bool step(const Event& event, std::size_t index) {
+  template <class Policy>
+  [[gnu::always_inline]] bool step(Policy& policy, const Event& event, std::size_t index) {
     if (event.route == Route::allocator) [[likely]] {
-      if (event.op == Op::alloc) return allocate(event, index);
+      if (event.op == Op::alloc) return allocate(policy, event, index);
       if (event.op == Op::free) {
-        release(event.subject, event.slot, event.stream);
+        release(policy, event.subject, event.slot, event.stream);
         return true;
       }
     }
@@ -164,7 +174,7 @@ class Pass {
   [[gnu::noinline]] bool rare_step(const Event& event, std::size_t index) {
     for (std::uint32_t i = 0; i < event.settles(); ++i) settle(trace_.settled[next_settled_++]);
     if (event.is_request()) {
-      if (!allocate(event, index)) return false;
+      if (!allocate(*allocator_, event, index)) return false;
       if (event.op == Op::attempt) free(event);
     } else if (event.op == Op::free) {
       free(event);
@@ -181,20 +191,26 @@ class Pass {
     return true;
   }
 
-  [[gnu::always_inline]] bool allocate(const Event& event, std::size_t index) {
-    const Buffer& buffer = trace_.buffers[event.subject];
-    const Request request{buffer.size, buffer.stream, buffer.pool, buffer.stack};
+  template <class Policy>
+  [[gnu::always_inline]] bool allocate(Policy& policy, const Event& event, std::size_t index) {
+    const Request request = request_of(event);
     if (event.route == Route::allocator) [[likely]] {
-      if (const auto block = allocator_->allocate(request)) [[likely]] {
+      if (const auto block = policy.allocate(request)) [[likely]] {
         occupy(event.subject, event.slot, *block, request.size);
         read_peaks();
         return true;
       }
     }
-    return allocate_the_hard_way(event, request, index);
+    return allocate_the_hard_way(event, index);
   }
 
-  [[gnu::noinline]] bool allocate_the_hard_way(const Event& event, const Request& request, std::size_t index) {
+  [[nodiscard]] Request request_of(const Event& event) const {
+    const Buffer& buffer = trace_.buffers[event.subject];
+    return {buffer.size, buffer.stream, buffer.pool, buffer.stack};
+  }
+
+  [[gnu::noinline]] bool allocate_the_hard_way(const Event& event, std::size_t index) {
+    const Request request = request_of(event);
     if (event.route == Route::nobody) return true;
     std::optional<Block> block;
     if (event.route == Route::allocator) {
@@ -218,7 +234,7 @@ class Pass {
   }
 
   void free(const Event& event) {
-    if (event.route == Route::allocator) return release(event.subject, event.slot, event.stream);
+    if (event.route == Route::allocator) return release(*allocator_, event.subject, event.slot, event.stream);
     if (event.route == Route::later) {
       held_.emplace(event.subject, event.slot);
     } else if (Live& live = live_[event.slot]; event.route == Route::driver && live.requested != 0_B) {
@@ -227,17 +243,19 @@ class Pass {
     }
   }
 
-  [[gnu::always_inline]] void release(std::uint32_t buffer, std::uint32_t slot, Stream stream) {
+  template <class Policy>
+  [[gnu::always_inline]] void release(Policy& policy, std::uint32_t buffer, std::uint32_t slot, Stream stream) {
     Live& live = live_[slot];
     if (live.requested == 0_B) [[unlikely]] {
       return;
     }
     vacate(buffer, live);
-    allocator_->release(live.block, stream);
+    policy.release(live.block, stream);
   }
 
   void settle(const Settled& settled) {
-    if (held_.erase(settled.buffer) != 0) release(settled.buffer, settled.slot, trace_.buffers[settled.buffer].stream);
+    if (held_.erase(settled.buffer) != 0)
+      release(*allocator_, settled.buffer, settled.slot, trace_.buffers[settled.buffer].stream);
   }
 
   /// With memory short, the host waits for the streams that hold blocks back.
@@ -260,9 +278,14 @@ class Pass {
   }
 
   [[gnu::always_inline]] void read_peaks() {
-    result_.peak_requested = std::max(result_.peak_requested, requested_);
-    result_.peak_allocated = std::max(result_.peak_allocated, allocated_);
-    result_.peak_reserved = std::max(result_.peak_reserved, driver_.reserved());
+    const auto raise = [](Bytes& peak, Bytes now) {
+      if (now > peak) [[unlikely]] {
+        peak = now;
+      }
+    };
+    raise(result_.peak_requested, requested_);
+    raise(result_.peak_allocated, allocated_);
+    raise(result_.peak_reserved, driver_.reserved());
   }
 
   void note(LogOp op, std::uint32_t buffer, VirtualAddress address, Bytes size) {

@@ -49,14 +49,10 @@ void FreeIndex::drop_landmark(Span* span) {
   --landmark_count_;
 }
 
-std::vector<Span*> FreeIndex::list(Bytes size) const {
+std::vector<Span*> FreeIndex::list() const {
   std::vector<Span*> spans;
-  for (Span* span = first_from(size_class_of(size)); span != nullptr; span = next_linked(span)) {
-    if (span->size >= size) spans.push_back(span);
-  }
-  if (newest_ != &nothing_ && newest_->size >= size) {
-    spans.insert(std::ranges::lower_bound(spans, key_of(newest_), {}, key_of), newest_);
-  }
+  for (Span* span = first_from(0); span != nullptr; span = next_linked(span)) spans.push_back(span);
+  if (newest_ != &nothing_) spans.insert(std::ranges::lower_bound(spans, key_of(newest_), {}, key_of), newest_);
   return spans;
 }
 

@@ -22,12 +22,12 @@ class FreeIndex {
   FreeIndex(const FreeIndex&) = delete;
   FreeIndex& operator=(const FreeIndex&) = delete;
 
-  void insert(Span* span) {
+  [[gnu::always_inline]] void insert(Span* span) {
     if (newest_ != &nothing_) link(newest_);
     newest_ = span;
   }
 
-  void erase(Span* span) {
+  [[gnu::always_inline]] void erase(Span* span) {
     if (span == newest_) {
       newest_ = &nothing_;
     } else {
@@ -36,7 +36,7 @@ class FreeIndex {
   }
 
   /// The first span of at least `size`, which is not 0; or null.
-  [[nodiscard]] Span* tightest(Bytes size) {
+  [[nodiscard, gnu::always_inline]] Span* tightest(Bytes size) {
     Span* best = first_from(size_class_of(size));
     if (best == nullptr || best->size < size) [[unlikely]] {
       if (best != nullptr) best = tightest_behind(best, size);
@@ -64,11 +64,11 @@ class FreeIndex {
   /// With so many spans, each step of a walk misses the processor's cache.
   [[nodiscard]] bool is_crowded() const { return landmark_count_ >= 256; }
 
-  /// All spans of at least `size`, in order.
-  [[nodiscard]] std::vector<Span*> list(Bytes size = {}) const;
+  /// All spans, in order.
+  [[nodiscard]] std::vector<Span*> list() const;
 
   /// Frees a span: merges it with its free neighbours, and inserts and returns the result.
-  Span* insert_merged(Spans& spans, Span* span) {
+  [[gnu::always_inline]] Span* insert_merged(Spans& spans, Span* span) {
     __builtin_prefetch(span->before);
     if (span->after->state == SpanState::free) {
       erase(span->after);
@@ -92,7 +92,7 @@ class FreeIndex {
     return Key{span->size.count} << 64U | span->rank;
   }
 
-  void link(Span* span) {
+  [[gnu::always_inline]] void link(Span* span) {
     const std::uint32_t size_class = size_class_of(span->size);
     if (size_class >= class_count_) [[unlikely]] {
       grow(size_class);
@@ -109,7 +109,7 @@ class FreeIndex {
     used_.insert(size_class);
   }
 
-  void unlink(Span* span) {
+  [[gnu::always_inline]] void unlink(Span* span) {
     if (span->is_landmark) [[unlikely]] {
       drop_landmark(span);
     }

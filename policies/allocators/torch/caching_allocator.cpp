@@ -1,14 +1,12 @@
 #include "policies/allocators/torch/caching_allocator.hpp"
 
 namespace mapsim::torch {
-namespace {
-
-std::size_t shortcut(Stream stream, bool small) { return std::size_t{index_of(stream)} * 2 + (small ? 1 : 0); }
-
-}  // namespace
 
 CachingAllocator::CachingAllocator(Driver& driver, const Config& config)
-    : collects_garbage_{config.memory_fraction < 1 && config.garbage_threshold > 0}, driver_{driver}, config_{config} {
+    : collects_garbage_{config.memory_fraction < 1 && config.garbage_threshold > 0},
+      releases_plainly_{!collects_garbage_ && config.tie_break != TieBreak::serial},
+      driver_{driver},
+      config_{config} {
   if (config.memory_fraction < 1) {
     allowed_ = {static_cast<std::uint64_t>(config.memory_fraction * static_cast<double>(driver.total_memory().count))};
   } else if (config.rejects_early) {  // A fraction below 1 refuses the same segments first, and they are then retried.
@@ -47,38 +45,9 @@ void CachingAllocator::switch_expandable(bool expandable) {
   for (const auto& heap : heaps_) set_rules(*heap);
 }
 
-/// There is one candidate, the best fit. If it is refused, no other is tried.
-[[gnu::always_inline]] inline Span* CachingAllocator::take_cached(Heap& heap, Bytes size) {
-  Span* span = heap.free.tightest(size);
-  if (heap.ranges != 0 && span != nullptr) span = spare_growing_end(heap, span);
-  if (span == nullptr || config_.refuses(size, span->size)) return nullptr;
-  heap.free.erase(span);
-  return span;
-}
-
-[[gnu::always_inline]] inline Block CachingAllocator::hand_out(Heap& heap, Span* span, Bytes size) {
-  if (heap.splits(size, span->size - size)) heap.free.insert(split(span, size, Part::front));
-  span->state = SpanState::used;
-  return {span->address, span->size, span->token()};
-}
-
-/// Nearly every request is served from the cache of the ordinary pool, so that case comes first and stays short.
-std::optional<Block> CachingAllocator::allocate(const Request& request) {
-  const Bytes size = config_.rounded(request.size);
-  const std::size_t index = shortcut(request.stream, size <= largest_small_request);
-  if (request.pool == Pool::ordinary && index < shortcuts_.size() && shortcuts_[index] != nullptr) [[likely]] {
-    Heap& heap = *shortcuts_[index];
-    if (Span* span = take_cached(heap, size)) [[likely]] {
-      return hand_out(heap, span, size);
-    }
-  }
-  return allocate_by_all_rules(request);
-}
-
-/// No step searches the cache again, even if it has just freed a block that fits.
-[[gnu::noinline]] std::optional<Block> CachingAllocator::allocate_by_all_rules(const Request& request) {
-  const Bytes size = config_.rounded(request.size);
-  Heap& heap = heap_for(request.pool, request.stream, size <= largest_small_request);
+/// `size` is rounded. No step searches the cache again, even if it has just freed a block that fits.
+std::optional<Block> CachingAllocator::allocate_by_all_rules(Pool pool, Stream stream, Bytes size) {
+  Heap& heap = heap_for(pool, stream, size <= largest_small_request);
   if (heap.pool == Pool::ordinary && !heap.small) ++searches_;
   Span* span = take_cached(heap, size);
   if (span == nullptr && rejects(size)) return std::nullopt;
@@ -142,17 +111,9 @@ Span* CachingAllocator::free_and_merge(Heap& heap, Span* span) {
   return span;
 }
 
-/// A block always returns to the stream that it was allocated on.
-void CachingAllocator::release(const Block& block, Stream /*stream*/) {
-  Span* span = Span::of_token(block.token);
-  if (collects_garbage_) [[unlikely]] {
-    note_release(span);
-  }
-  if (has_serials()) [[unlikely]] {
-    free_and_merge(heap_of(span), span);
-  } else {
-    spans_.note(heap_of(span).free.insert_merged(spans_, span));
-  }
+void CachingAllocator::release_by_all_rules(Span* span) {
+  if (collects_garbage_) note_release(span);
+  free_and_merge(heap_of(span), span);
 }
 
 Span* CachingAllocator::add_source(Heap& heap, const Segment& segment, SpanState state) {

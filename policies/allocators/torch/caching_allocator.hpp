@@ -72,7 +72,9 @@ class CachingAllocator : public Allocator {
   void set_rules(Heap& heap);
   [[nodiscard]] bool rejects(Bytes size) const { return reserved_ + config_.segment_for(size) > rejects_above_; }
   [[nodiscard]] bool may_be_captured(Pool pool) const;
-  std::optional<Block> allocate_by_all_rules(const Request& request);
+  std::optional<Block> allocate_by_all_rules(Pool pool, Stream stream, Bytes size);
+  void release_by_all_rules(Span* span);
+  static std::size_t shortcut(Stream stream, bool small) { return std::size_t{index_of(stream)} * 2 + (small ? 1 : 0); }
   Span* take_cached(Heap& heap, Bytes size);
   Span* take_new(Heap& heap, Bytes size);
   Span* borrow(Stream stream, Bytes size);
@@ -127,6 +129,7 @@ class CachingAllocator : public Allocator {
   std::vector<std::unique_ptr<Heap>> heaps_;
   std::vector<Heap*> shortcuts_;  // To the ordinary heaps, by stream * 2 + small. None if searches must be counted.
   bool collects_garbage_ = false;
+  bool releases_plainly_ = false;  // Without garbage collection or serial numbers.
   Driver& driver_;
   Config config_;
   std::uint64_t searches_ = 0;  // Of the ordinary large heaps, which is how garbage collection tells age.
@@ -145,5 +148,44 @@ class CachingAllocator : public Allocator {
   std::uint64_t next_age_ = std::uint64_t{1} << 32U;  // Or serial number. Those of an adopted layout are all lower.
   Bytes ever_made_;                                   // Laid end to end by age, the next segment would start here.
 };
+
+// The usual request and the usual free are here, so that the allocation pass can have them in its loop.
+
+/// There is one candidate, the best fit. If it is refused, no other is tried.
+[[gnu::always_inline]] inline Span* CachingAllocator::take_cached(Heap& heap, Bytes size) {
+  Span* span = heap.free.tightest(size);
+  if (heap.ranges != 0 && span != nullptr) span = spare_growing_end(heap, span);
+  if (span == nullptr || config_.refuses(size, span->size)) return nullptr;
+  heap.free.erase(span);
+  return span;
+}
+
+[[gnu::always_inline]] inline Block CachingAllocator::hand_out(Heap& heap, Span* span, Bytes size) {
+  if (heap.splits(size, span->size - size)) heap.free.insert(split(span, size, Part::front));
+  span->state = SpanState::used;
+  return {span->address, span->size, span->token()};
+}
+
+/// Nearly every request is served from the cache of the ordinary pool, so that case comes first and stays short.
+[[gnu::always_inline]] inline std::optional<Block> CachingAllocator::allocate(const Request& request) {
+  const Bytes size = config_.rounded(request.size);
+  const std::size_t index = shortcut(request.stream, size <= largest_small_request);
+  if (request.pool == Pool::ordinary && index < shortcuts_.size() && shortcuts_[index] != nullptr) [[likely]] {
+    Heap& heap = *shortcuts_[index];
+    if (Span* span = take_cached(heap, size)) [[likely]] {
+      return hand_out(heap, span, size);
+    }
+  }
+  return allocate_by_all_rules(request.pool, request.stream, size);
+}
+
+/// A block always returns to the stream that it was allocated on.
+[[gnu::always_inline]] inline void CachingAllocator::release(const Block& block, Stream /*stream*/) {
+  Span* const span = Span::of_token(block.token);
+  if (!releases_plainly_) [[unlikely]] {
+    return release_by_all_rules(span);
+  }
+  spans_.note(heap_of(span).free.insert_merged(spans_, span));
+}
 
 }  // namespace mapsim::torch

@@ -62,7 +62,7 @@ struct Config {
 
   [[nodiscard]] Bytes rounded(Bytes size) const {
     size += padding;
-    if (has_divisions) {
+    if (has_divisions) [[unlikely]] {
       const int doublings = std::clamp(43 - std::countl_zero(size.count), 0, 15);
       const std::uint64_t parts = divisions[static_cast<std::size_t>(doublings)];
       if (parts > 1 && size > smallest_block * parts) return round_up(size, Bytes{std::bit_floor(size.count) / parts});
