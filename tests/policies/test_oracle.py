@@ -100,7 +100,7 @@ class OracleTest(CommandTest):
                 real, words = self.history(setup, seed)
                 self.assertTrue(self.is_exact(real, words))
                 # No snapshot has the ages that garbage collection goes by, and these lack the bounds of their ranges.
-                if "garbage" not in setup.conf and "reserve" not in setup.conf and seed % SEEDS < SEEDS // 2:
+                if "garbage" not in setup.conf and "reserve" not in setup.conf and 2 * (seed % SEEDS) < SEEDS:
                     cut_is_exact[seed] = self.is_exact(cut_short(real, seed), words)
                     self.assertTrue(cut_is_exact[seed] or setup.release != "2.10.0")
         missed = [seed for seed, is_exact in cut_is_exact.items() if not is_exact]

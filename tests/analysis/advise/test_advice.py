@@ -110,7 +110,7 @@ class SearchTest(AdviceTest):
         self.assertEqual(self.advise(self.trace("a=1"), "--machine", "v100")["capacity"], usable * MIB)
 
     def test_random_traces_agree_with_trying_every_capacity(self) -> None:
-        for seed in range(SEEDS // 2):
+        for seed in range(max(SEEDS // 2, 1)):
             text = random_trace(seed, 120, 8, 1 + seed % 2, 30 * MIB)
             trace = self.write("trace.csv", with_ties(text, seed) if seed % 4 == 3 else text)
             advice = self.advise(trace)
