@@ -11,6 +11,8 @@
 #include <array>
 #include <bit>
 #include <deque>
+#include <map>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -65,14 +67,11 @@ class PagedIndex {
     const Key least = key_of(size, {});
     Entry best{};
     if (const std::uint32_t own = size_class_of(size); used_.contains(own)) {
-      const Row& row = classes_[own];
-      const std::size_t at = place_in(row, least);
-      best = row[at].page->first_from(least);
-      if (best.span == nullptr && at + 1 < row.size()) best = row[at + 1].page->first_from(least);
+      best = classes_[own].first_from(least);
     }
     if (best.span == nullptr) {
       if (const Row* row = used_.first_from(size_class_of(size) + 1, classes_.data()))
-        best = row->front().page->first_from(least);
+        best = row->first_page()->first_from(least);
     }
     const bool newest_wins = newest_ != nullptr && newest_->size >= size &&
                              (best.span == nullptr || key_of(newest_->size, newest_->address) < best.key());
@@ -86,7 +85,7 @@ class PagedIndex {
   [[nodiscard]] Bytes largest() const {
     Bytes most = newest_ != nullptr ? newest_->size : 0_B;
     if (used_.is_empty()) return most;
-    classes_[used_.last()].back().page->each([&](const Entry& entry) { most = std::max(most, entry.size); });
+    classes_[used_.last()].last->each([&](const Entry& entry) { most = std::max(most, entry.size); });
     return most;
   }
 
@@ -143,19 +142,30 @@ class PagedIndex {
     }
   };
 
-  /// A page has the keys up to its bound. The last of a row has `last_key`.
-  struct Bounded {
-    Key bound;
-    Page* page;
-  };
-  using Row = std::vector<Bounded>;
+  /// The pages of one class. Most classes have one page or none.
+  struct Row {
+    using Lower = std::map<Key, Page*>;  ///< A page has the keys up to its own.
 
-  static std::size_t place_in(const Row& row, Key key) {
-    std::size_t at = 0;
-    for (std::size_t count = row.size(); count > 1; count -= count / 2)
-      at += row[at + count / 2 - 1].bound < key ? count / 2 : 0;
-    return at;
-  }
+    Page* last = nullptr;
+    std::unique_ptr<Lower> lower;  ///< Null in place of empty.
+
+    [[nodiscard]] Page* first_page() const { return lower ? lower->begin()->second : last; }
+
+    [[nodiscard]] Page* page_for(Key key) const {
+      if (!lower) return last;
+      const auto at = lower->lower_bound(key);
+      return at != lower->end() ? at->second : last;
+    }
+
+    [[nodiscard]] Entry first_from(Key least) const {
+      if (lower) {
+        for (auto at = lower->lower_bound(least); at != lower->end(); ++at) {  // No more than two.
+          if (const Entry entry = at->second->first_from(least); entry.span != nullptr) return entry;
+        }
+      }
+      return last->first_from(least);
+    }
+  };
 
   void file(Span* span) {
     const std::uint32_t size_class = size_class_of(span->size);
@@ -163,21 +173,20 @@ class PagedIndex {
       classes_.resize(size_class + 1);
     }
     Row& row = classes_[size_class];
-    if (row.empty()) {
-      row.push_back({last_key, new_page()});
+    if (row.last == nullptr) {
+      row.last = new_page();
       used_.insert(size_class);
     }
     const Entry entry{span->size, span->address, span};
-    const std::size_t at = place_in(row, entry.key());
-    row[at].page->add(entry);
-    if (row[at].page->used == (1U << width) - 1) [[unlikely]] {
-      split(row, at);
+    Page* const page = row.page_for(entry.key());
+    page->add(entry);
+    if (page->used == (1U << width) - 1) [[unlikely]] {
+      split(row, page);
     }
   }
 
   /// The lower half moves to a new page.
-  [[gnu::noinline]] void split(Row& row, std::size_t at) {
-    Page* high = row[at].page;
+  [[gnu::noinline]] void split(Row& row, Page* high) {
     Page* low = new_page();
     std::array<Key, width> keys{};
     std::ranges::transform(high->entries, keys.begin(), &Entry::key);
@@ -188,7 +197,8 @@ class PagedIndex {
       low->add(high->entries[i]);
       high->used ^= 1U << i;
     }
-    row.insert(row.begin() + static_cast<std::ptrdiff_t>(at), {bound, low});
+    if (!row.lower) row.lower = std::make_unique<Row::Lower>();
+    row.lower->emplace(bound, low);
   }
 
   /// `span` was the last in it.
@@ -196,13 +206,15 @@ class PagedIndex {
     page->next = std::exchange(spare_, page);
     const std::uint32_t size_class = size_class_of(span->size);
     Row& row = classes_[size_class];
-    if (row.size() > 1) {
-      row.erase(row.begin() + static_cast<std::ptrdiff_t>(place_in(row, key_of(span->size, span->address))));
-      row.back().bound = last_key;
+    if (!row.lower) {
+      row.last = nullptr;
+      used_.erase(size_class);
       return;
     }
-    row.clear();
-    used_.erase(size_class);
+    auto gone = row.lower->lower_bound(key_of(span->size, span->address));
+    if (gone == row.lower->end()) row.last = (--gone)->second;
+    row.lower->erase(gone);
+    if (row.lower->empty()) row.lower.reset();
   }
 
   Page* new_page() {
