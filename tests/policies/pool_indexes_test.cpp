@@ -47,6 +47,8 @@ TEST_CASE("the paged index finds what a sorted set finds, with crowded classes a
     const Bytes size = some_size();
     const auto first = sorted.lower_bound({size, nullptr});
     REQUIRE(index.tightest(size) == (first == sorted.end() ? nullptr : first->second));
+    REQUIRE(index.largest() == (sorted.empty() ? 0_B : sorted.rbegin()->first));
+    REQUIRE(index.count() == sorted.size());
     if (step % 1000 == 999) CHECK((index.list().size() == sorted.size() && index.is_empty() == sorted.empty()));
   }
 }
