@@ -4,9 +4,31 @@
 
 namespace mapsim {
 
-void FreeIndex::grow(std::uint32_t size_class) {
-  class_count_ = (size_class / 64 + 1) * 64;
-  std::vector<Link> rings(class_count_);
+/// Returns the class in which a span of `size_class` belongs.
+std::uint32_t FreeIndex::make_ring(std::uint32_t size_class) {
+  constexpr std::uint32_t most_early_links = 64;
+  if (class_mask_ == 0) {
+    if (rings_.empty()) resize_rings(1);
+    if (++early_links_ <= most_early_links) return 0;
+    spread_over_classes();
+  }
+  if (size_class >= class_count_) {
+    class_count_ = (size_class / 64 + 1) * 64;
+    resize_rings(class_count_);
+  }
+  return size_class;
+}
+
+void FreeIndex::spread_over_classes() {
+  std::vector<Span*> spans;
+  while (Span* const span = first_from(0)) unlink(spans.emplace_back(span));
+  class_mask_ = ~std::uint32_t{0};
+  std::ranges::reverse(spans);  // The largest first, so that the rings grow once.
+  for (Span* span : spans) link(span);
+}
+
+void FreeIndex::resize_rings(std::size_t count) {
+  std::vector<Link> rings(count);
   for (std::size_t i = 0; i < rings.size(); ++i) {
     Link& ring = rings[i];
     ring = i < rings_.size() && rings_[i].next != &rings_[i] ? rings_[i] : Link{&ring, &ring};

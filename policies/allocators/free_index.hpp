@@ -4,6 +4,8 @@
 // class is a sorted ring. Most hold a span or two, and most spans join at an end. A walk that proves long leaves
 // landmarks, from which later walks start, so thousands of spans of one size cost only a logarithm.
 //
+// The rings take 16 KiB, and a job may have thousands of heaps that it hardly uses. So all spans start in one class.
+//
 // The newest span waits outside the rings until another comes, because it is often the next to be taken.
 #pragma once
 
@@ -37,7 +39,7 @@ class FreeIndex {
 
   /// The first span of at least `size`, which is not 0; or null.
   [[nodiscard, gnu::always_inline]] Span* tightest(Bytes size) {
-    Span* best = first_from(size_class_of(size));
+    Span* best = first_from(size_class_of(size) & class_mask_);
     if (best == nullptr || best->size < size) [[unlikely]] {
       if (best != nullptr) best = tightest_behind(best, size);
       if (best == nullptr) return newest_->size >= size ? newest_ : nullptr;
@@ -93,9 +95,9 @@ class FreeIndex {
   }
 
   [[gnu::always_inline]] void link(Span* span) {
-    const std::uint32_t size_class = size_class_of(span->size);
+    std::uint32_t size_class = size_class_of(span->size);
     if (size_class >= class_count_) [[unlikely]] {
-      grow(size_class);
+      size_class = make_ring(size_class);
     }
     Link* const ring = &rings_[size_class];
     Link* next = ring->next;
@@ -135,11 +137,15 @@ class FreeIndex {
   Link* walk(Link* from, Key key);
   Span* tightest_behind(Span* first, Bytes size);
   void drop_landmark(Span* span);
-  void grow(std::uint32_t size_class);
+  std::uint32_t make_ring(std::uint32_t size_class);
+  void spread_over_classes();
+  void resize_rings(std::size_t count);
 
   Span* newest_ = &nothing_;
-  std::vector<Link> rings_;  // By class, as far as the largest so far needs.
-  std::uint32_t class_count_ = 0;
+  std::vector<Link> rings_;        // By class, as far as the largest so far needs.
+  std::uint32_t class_count_ = 0;  // This and the mask are 0 while all spans are in class 0.
+  std::uint32_t class_mask_ = 0;
+  std::uint32_t early_links_ = 0;  // Those made in that time.
   std::uint32_t landmark_count_ = 0;
   ClassSet used_;                     // Those whose ring holds a span.
   std::vector<Landmarks> landmarks_;  // By class, as far as any has needed them.

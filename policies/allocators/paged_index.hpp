@@ -4,6 +4,8 @@
 // cache miss at each. Here a size class is a sorted row of pages, each with the keys of up to 16 spans in no order, so
 // a search reads no span and an erasure clears one bit. The newest span waits outside, as it is often the next to go.
 //
+// Until the first page is full, all spans are in one class, so an index that is hardly used stays small.
+//
 // While a span is here, its `next` is its page and its `rank` is its place there.
 #pragma once
 
@@ -66,11 +68,9 @@ class PagedIndex {
   [[nodiscard]] Span* tightest(Bytes size) const {
     const Key least = key_of(size, {});
     Entry best{};
-    if (const std::uint32_t own = size_class_of(size); used_.contains(own)) {
-      best = classes_[own].first_from(least);
-    }
+    if (const std::uint32_t own = class_of(size); used_.contains(own)) best = classes_[own].first_from(least);
     if (best.span == nullptr) {
-      if (const Row* row = used_.first_from(size_class_of(size) + 1, classes_.data()))
+      if (const Row* row = used_.first_from(class_of(size) + 1, classes_.data()))
         best = row->first_page()->first_from(least);
     }
     const bool newest_wins = newest_ != nullptr && newest_->size >= size &&
@@ -167,8 +167,10 @@ class PagedIndex {
     }
   };
 
+  [[nodiscard]] std::uint32_t class_of(Bytes size) const { return size_class_of(size) & class_mask_; }
+
   void file(Span* span) {
-    const std::uint32_t size_class = size_class_of(span->size);
+    const std::uint32_t size_class = class_of(span->size);
     if (size_class >= classes_.size()) [[unlikely]] {
       classes_.resize(size_class + 1);
     }
@@ -181,8 +183,17 @@ class PagedIndex {
     Page* const page = row.page_for(entry.key());
     page->add(entry);
     if (page->used == (1U << width) - 1) [[unlikely]] {
+      if (class_mask_ == 0) return spread_over_classes(*page);
       split(row, page);
     }
+  }
+
+  [[gnu::noinline]] void spread_over_classes(Page& sole) {
+    const std::array<Entry, width> entries = sole.entries;
+    sole.used = 0;
+    drop(&sole, entries.front().span);
+    class_mask_ = ~std::uint32_t{0};
+    for (const Entry& entry : entries) file(entry.span);
   }
 
   /// The lower half moves to a new page.
@@ -204,7 +215,7 @@ class PagedIndex {
   /// `span` was the last in it.
   void drop(Page* page, const Span* span) {
     page->next = std::exchange(spare_, page);
-    const std::uint32_t size_class = size_class_of(span->size);
+    const std::uint32_t size_class = class_of(span->size);
     Row& row = classes_[size_class];
     if (!row.lower) {
       row.last = nullptr;
@@ -223,6 +234,7 @@ class PagedIndex {
 
   Span* newest_ = nullptr;
   std::size_t count_ = 0;
+  std::uint32_t class_mask_ = 0;
   Page* spare_ = nullptr;
   std::vector<Row> classes_;
   ClassSet used_;  // Those that have a page.
