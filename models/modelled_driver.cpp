@@ -323,8 +323,8 @@ Fence ModelledDriver::fence(Stream stream) {
 
 bool ModelledDriver::query(Fence fence) {
   const auto bits = static_cast<std::uint64_t>(fence);
-  const auto stream = done_.find(static_cast<Stream>(bits));
-  return bits >> 16U <= std::max(all_done_, stream == done_.end() ? 0 : stream->second);
+  const std::uint32_t stream = index_of(static_cast<Stream>(bits));
+  return bits >> 16U <= std::max(all_done_, stream < done_.size() ? done_[stream] : 0);
 }
 
 void ModelledDriver::wait(Stream stream, Fence fence) {
@@ -342,7 +342,8 @@ void ModelledDriver::sync(Stream stream) {
 }
 
 void ModelledDriver::finish(Stream stream) {
-  (stream == Stream::any ? all_done_ : done_[stream]) = fences_;
+  if (stream != Stream::any && index_of(stream) >= done_.size()) done_.resize(index_of(stream) + 1);
+  (stream == Stream::any ? all_done_ : done_[index_of(stream)]) = fences_;
   unmapped_to_ = {};
 }
 

@@ -150,8 +150,8 @@ class ModelledDriver final : public Driver {
   VirtualAddress unmapped_to_;             // The end of the run that is being unmapped.
 
   std::uint64_t fences_ = 0;
-  std::uint64_t all_done_ = 0;            // Fences up to this number are complete.
-  std::map<Stream, std::uint64_t> done_;  // And these, on one stream.
+  std::uint64_t all_done_ = 0;       // Fences up to this number are complete.
+  std::vector<std::uint64_t> done_;  // And these, by stream.
 
   std::vector<LogEntry>* log_ = nullptr;
   std::uint32_t event_ = before_start;

@@ -149,7 +149,7 @@ class FreeIndex {
   std::uint32_t landmark_count_ = 0;
   ClassSet used_;                     // Those whose ring holds a span.
   std::vector<Landmarks> landmarks_;  // By class, as far as any has needed them.
-  Span nothing_;                      // It has no size, so it never fits.
+  static inline Span nothing_;        // It has no size, so it never fits. Nothing writes to it.
 };
 
 }  // namespace mapsim

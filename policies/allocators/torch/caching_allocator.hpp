@@ -2,6 +2,9 @@
 //
 // caching_allocator.cpp finds and splits blocks, give_back.cpp returns segments, expandable.cpp maps and unmaps pages,
 // adopt.cpp starts from a recorded layout, and torch.cpp holds the parameters.
+//
+// Where PyTorch looks at all free blocks, this code looks only at those that have changed. It notes each span that
+// becomes free or unmapped, and a *review* files the noted ones.
 #pragma once
 
 #include <map>
@@ -41,7 +44,6 @@ class CachingAllocator : public Allocator {
   struct Heap {
     Bytes least_rest;    ///< A shorter rest is not split off.
     Bytes splits_below;  ///< Nor is any rest of a request of this size or more.
-    FreeIndex free;
     std::uint32_t number = 0;
     std::uint32_t ranges = 0;  ///< How many reserved ranges it has.
     std::uint32_t sources = 0;
@@ -49,6 +51,9 @@ class CachingAllocator : public Allocator {
     bool small = false;
     Stream stream{};
     Pool pool{};
+    FreeIndex free;
+    std::set<VirtualAddress> range_starts;
+    std::map<VirtualAddress, Handle> pages;  ///< Those that are mapped.
     std::map<VirtualAddress, Span*> unmapped;
     /// After a review, this covers each run of unmapped spans and the free spans beside them, and perhaps more. The tag
     /// is the start of the reserved range.
@@ -95,7 +100,14 @@ class CachingAllocator : public Allocator {
   }
   Source& source_of(const Span* span) { return std::prev(sources_.upper_bound(span->address))->second; }
   Heap& heap_of(const Span* span) { return *heaps_[span->heap]; }
-  bool is_expandable(const Span* span) { return heap_of(span).ranges != 0 && source_of(span).expandable; }
+  bool is_expandable(const Span* span) {
+    const Heap& heap = heap_of(span);
+    return heap.ranges != 0 && (heap.ranges == heap.sources || source_of(span).expandable);
+  }
+  /// For an expandable span.
+  VirtualAddress range_start(const Span* span) {
+    return *std::prev(heap_of(span).range_starts.upper_bound(span->address));
+  }
 
   // give_back.cpp
   void free_segment(Span* span);
@@ -141,7 +153,6 @@ class CachingAllocator : public Allocator {
   PoolBacklog<Span*> backlog_;
   std::map<std::tuple<Pool, Stream, bool>, Heap*> all_heaps_;
   std::map<VirtualAddress, Source> sources_;
-  std::map<VirtualAddress, Handle> pages_;  // Those that are mapped.
   Bytes reserved_;
   Bytes allowed_ = no_limit;                          // By per_process_memory_fraction.
   Bytes rejects_above_ = no_limit;                    // By throw_on_cudamalloc_oom.

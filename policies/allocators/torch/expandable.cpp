@@ -33,6 +33,7 @@ Bytes CachingAllocator::range_size(bool small) { return config_.range_size(drive
 
 Span* CachingAllocator::reserve_range(Heap& heap, Bytes size, std::optional<VirtualAddress> hint) {
   const VirtualAddress address = driver_.reserve(size, hint);
+  heap.range_starts.insert(address);
   return heap.unmapped[address] = add_source(heap, {address, size}, SpanState::unmapped);
 }
 
@@ -41,7 +42,7 @@ void CachingAllocator::note_room(const Span* span) {
   const Span* const first = is_room(span->before) ? span->before : span;
   const Span* const last = is_room(span->after) ? span->after : span;
   if (first == last && span->state == SpanState::free) return;
-  heap_of(span).rooms.cover({first->address.value, last->end().value}, source_of(span).segment.address);
+  heap_of(span).rooms.cover({first->address.value, last->end().value}, range_start(span));
 }
 
 /// The start of the lowest run of free and unmapped spans that holds `size` and has a gap; or null. Where `rooms` turns
@@ -100,10 +101,10 @@ Span* CachingAllocator::map_front(Span* span, Bytes size) {
     }
     handles.push_back(*handle);
   }
-  const auto above = pages_.lower_bound(address);
+  const auto above = heap.pages.lower_bound(address);
   for (std::size_t i = 0; i < handles.size(); ++i) {
     driver_.map(address + page * i, page, handles[i]);
-    pages_.emplace_hint(above, address + page * i, handles[i]);
+    heap.pages.emplace_hint(above, address + page * i, handles[i]);
   }
   driver_.set_access(address, size);
   reserved_ += size;
@@ -115,7 +116,7 @@ Span* CachingAllocator::map_front(Span* span, Bytes size) {
 
 Range CachingAllocator::pages_inside(const Span* span) {
   const Bytes page = config_.page(heap_of(span).small);
-  const VirtualAddress base = source_of(span).segment.address;
+  const VirtualAddress base = range_start(span);
   return {(base + round_up(span->address - base, page)).value, (base + round_down(span->end() - base, page)).value};
 }
 
@@ -131,7 +132,7 @@ void CachingAllocator::unmap_inside(Span* span) {
   driver_.sync(heap.stream);
   for (VirtualAddress address = begin; address < end; address += page) {
     driver_.unmap(address, page);
-    driver_.release(pages_.extract(address).mapped());
+    driver_.release(heap.pages.extract(address).mapped());
   }
   reserved_ -= end - begin;
 
@@ -156,6 +157,7 @@ void CachingAllocator::unmap_inside(Span* span) {
 
   if (span->is_whole_segment()) {
     heap.unmapped.erase(span->address);
+    heap.range_starts.erase(span->address);
     heap.rooms.uncover({span->address.value, span->end().value});
     driver_.unreserve(span->address, span->size);
     remove_source(span);
