@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/registry.hpp"
+#include "traces/fact.hpp"
 #include "traces/io/input.hpp"
 #include "traces/io/output.hpp"
 #include "traces/trace_file.hpp"
@@ -32,6 +33,9 @@ class Format {
     bool needs_segments = false;   ///< Each run must have a recording of its reserved memory.
     bool keeps_recording = false;
     bool survives_cut = false;  ///< It gives what precedes a cut, also in compressed data.
+
+    FileKind written_kind = FileKind::recording;  ///< Of the files that mapsim writes in it.
+    std::vector<Fact> drops;                      ///< What is gone when such a file is read again.
   };
 
   virtual ~Format() = default;

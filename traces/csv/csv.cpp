@@ -11,7 +11,21 @@ namespace {
 
 class Csv final : public Format {
  public:
-  [[nodiscard]] Traits traits() const override { return {.extensions = {".csv"}}; }
+  [[nodiscard]] Traits traits() const override {
+    return {.extensions = {".csv"},
+            .written_kind = FileKind::csv_trace,
+            .drops = {Fact::gpu,           Fact::rank,
+                      Fact::host_device,   Fact::recording,
+                      Fact::allocator,     Fact::refusals,
+                      Fact::start,         Fact::delayed_frees,
+                      Fact::pool_options,  Fact::pool_releases,
+                      Fact::kernel_starts, Fact::kernel_arithmetic,
+                      Fact::copy_sizes,    Fact::uncertain_accesses,
+                      Fact::stream_waits,  Fact::stacks,
+                      Fact::times,         Fact::annotations,
+                      Fact::samples,       Fact::paging,
+                      Fact::notes}};
+  }
   [[nodiscard]] Match match(std::string_view head) const override {
     const bool is_json = trim(head).starts_with('{');
     return !is_json && has_columns(head, required_columns())      ? Match::yes

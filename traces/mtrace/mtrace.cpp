@@ -9,7 +9,8 @@ namespace {
 class Mtrace final : public Format {
  public:
   [[nodiscard]] Traits traits() const override {
-    return {.extensions = {".mtrace"}, .holds_many_runs = true, .keeps_recording = true};
+    return {
+        .extensions = {".mtrace"}, .holds_many_runs = true, .keeps_recording = true, .written_kind = FileKind::mtrace};
   }
 
   [[nodiscard]] Match match(std::string_view head) const override {

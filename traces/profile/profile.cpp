@@ -13,7 +13,11 @@ class Profile final : public Format {
             .holds_many_runs = true,
             .needs_segments = true,
             .keeps_recording = true,
-            .survives_cut = true};
+            .survives_cut = true,
+            .written_kind = FileKind::chrome_trace,
+            .drops = {Fact::recording, Fact::allocator, Fact::refusals, Fact::start, Fact::delayed_frees,
+                      Fact::pool_options, Fact::pool_releases, Fact::kernel_arithmetic, Fact::accesses,
+                      Fact::stream_waits, Fact::syncs, Fact::stacks, Fact::samples, Fact::paging, Fact::notes}};
   }
   [[nodiscard]] Match match(std::string_view head) const override { return is_profile(head) ? Match::yes : Match::no; }
   [[nodiscard]] TraceFile read(Input& input) const override { return to_runs(parse(input)); }
