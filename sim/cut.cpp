@@ -173,7 +173,9 @@ class Cutter {
                    .samples = whole.samples,
                    .paging = whole.paging,
                    .at_driver_level = whole.at_driver_level,
-                   .is_approximate = whole.is_approximate};
+                   .is_approximate = whole.is_approximate,
+                   .simulated = whole.simulated};
+    if (part.simulated && begin_ != 0) part.simulated->started_empty = false;
     if (whole.end && end_ == from_.events.size()) {
       part.end = renumbered(*whole.end);
     } else if (whole.end && has_recorded_layout(source_)) {

@@ -183,11 +183,16 @@ Layout replayed_layout(const Run& source, const LoggedReplay& replayed, std::siz
 }
 
 RecordedReplay record_replay(const Run& source, const Symbols& symbols, ReplayOptions options) {
+  const bool falls = options.order == AddressOrder::falling;
   auto [result, log] = logged_replay(source, std::move(options));
   std::span<const SettingSwitch> switches;
   if (follows_switches(allocator_settings(Spec::parse(result.allocator)))) switches = fit_of(source).guess.switches;
   Run run = Recorder{source, log}.run(result, adopted_by(result, source), switches);
-  run.notes = {fmt::format("its recording is simulated, by {}", printable(result.allocator))};
+  Recording& recording = present(run.recording);
+  recording.simulated = {result.capacity, falls, !result.from_recorded_start};
+  recording.is_approximate = result.from_recorded_start && present(source.recording).is_approximate;
+  run.notes = {fmt::format("its recording is simulated, by {}{}", printable(result.allocator),
+                           result.capacity ? " in " + format_size(*result.capacity) : "")};
   seal(run.trace, symbols);
   return {std::move(result), std::move(run)};
 }

@@ -17,7 +17,7 @@ const Layout* start_for(const Run& run, const Settings& settings) {
   std::vector<std::string> unused;
   const bool same =
       run.recording && !run.recording->start.empty() && settings.same_tuning(stated_settings(run, unused));
-  if (!same) return nullptr;
+  if (!same || is_replayed_afresh(*run.recording, settings.spec())) return nullptr;
   const Fit& fit = fit_of(run);
   return fit.mended ? &run.recording->start : &fit.guess.start;
 }
@@ -60,9 +60,22 @@ Bytes held_outside_segments(const Run& run, std::size_t event) {
   return held;
 }
 
+/// Nothing if a memory fraction that `allocator` lacks may have been the real limit.
+std::optional<Bytes> simulated_capacity(const Recording& recording, const Settings& allocator) {
+  constexpr const char* fraction = "per_process_memory_fraction";
+  if (!recording.simulated) return std::nullopt;
+  const bool lacks_fraction =
+      recording.allocator.find(fraction) != std::string::npos && !allocator.spec().has(fraction);
+  return lacks_fraction && !recording.failures.empty() ? std::nullopt : recording.simulated->capacity;
+}
+
 void note_capacity(const Run& run, const ReplayOptions& options, Result& result) {
   if (!run.recording || options.capacity) return;
-  if (result.capacity) {
+  if (result.capacity && run.recording->simulated && run.recording->simulated->capacity == result.capacity) {
+    result.notes.push_back(
+        fmt::format("the capacity of {} is what this run was simulated with; change it with --capacity",
+                    format_size(*result.capacity)));
+  } else if (result.capacity) {
     result.notes.push_back(
         fmt::format("the capacity of {} is what the recorded out-of-memory implies; change it with --capacity",
                     format_size(*result.capacity)));
@@ -164,7 +177,9 @@ std::vector<std::string> idle_settings(const Settings& allocator) {
 }
 
 std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator) {
-  if (!run.recording || run.recording->failures.empty()) return std::nullopt;
+  if (!run.recording) return std::nullopt;
+  if (const auto given = simulated_capacity(*run.recording, allocator)) return given;
+  if (run.recording->failures.empty()) return std::nullopt;
   const Failure& failure = run.recording->failures.front();
   const Bytes size = run.trace.buffers[run.trace.events[failure.event].subject].size;
   // With room to spare on the card, it was a memory fraction that refused. The limit then lay below the request.

@@ -53,7 +53,8 @@ std::optional<std::string> unknown_release_note(const Settings& allocator);
 /// A note for each key of `allocator` that does less than it says: that release, or a key that needs another.
 std::vector<std::string> idle_settings(const Settings& allocator);
 
-/// What was reserved at the first recorded out-of-memory, and what the driver had left then.
+/// What was reserved at the first recorded out-of-memory, and what the driver had left then. For a run that mapsim
+/// simulated, the capacity that it had.
 std::optional<Bytes> implied_capacity(const Run& run, const Settings& allocator);
 
 }  // namespace mapsim

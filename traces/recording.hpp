@@ -69,6 +69,14 @@ struct SettingSwitch {
   bool expandable = false;
 };
 
+/// What a replay was given, where mapsim made the recording and no GPU did.
+struct SimulatedOn {
+  std::optional<Bytes> capacity;
+  bool has_falling_addresses = false;
+  /// The allocator began with nothing, and reached the state at the start by allocating the blocks that are live there.
+  bool started_empty = false;
+};
+
 struct Recording {
   std::string allocator;  ///< A SPEC, with the settings that were in effect at the start.
   /// The SPEC that the file's settings state, before the history overrules them. Empty if the file has none.
@@ -90,6 +98,7 @@ struct Recording {
   bool at_driver_level = false;
   /// Only the reserved total is exact: sizes are the blocks', and the segments are estimated. Some have the address 0.
   bool is_approximate = false;
+  std::optional<SimulatedOn> simulated;
 
   /// What the CUDA context, and any other process, took of the card: the median over the samples.
   [[nodiscard]] std::optional<Bytes> unseen_memory() const;

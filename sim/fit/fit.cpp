@@ -39,8 +39,14 @@ class Attempt {
                driver_answers(trace, recording),
                card_size},
         fit_{.allocator = settings_.spec()} {
+    if (is_replayed_afresh(recording, spec)) guess_ = {.pools = guess_.pools, .simulated = recording.simulated};
     if (follows_switches(settings_)) guess_.switches = recording.switches;
     for (const LayoutSegment& segment : recording.start) start_work_ += 8 * (1 + segment.blocks.size());
+    if (guess_.simulated) {  // Nothing of such a run is hidden.
+      difference_ = first_difference(guess_);
+      keep();
+      return;
+    }
     choose_first_ages();
     const bool may_correct = !recording.is_approximate && recording.contradictions.empty();
     while (difference_ && may_correct && work_ <= options.most_work && (correct(*difference_) || take_alternative())) {
@@ -141,8 +147,9 @@ class Search {
  public:
   Search(const Run& run, const Recording& recording, const FitOptions& options)
       : run_{run}, recording_{recording}, options_{options} {
-    const std::optional<Bytes> card_size =
-        options.card_size ? options.card_size : stated_card_size(recording, options.allocator);
+    std::optional<Bytes> card_size = options.card_size;
+    if (!card_size && recording.simulated) card_size = recording.simulated->capacity;
+    if (!card_size) card_size = stated_card_size(recording, options.allocator);
     std::vector<Spec> furthest;
     for (const Spec& spec : candidate_rules(run.trace, recording, options)) {
       const ExactUpTo before = reach_;
@@ -244,8 +251,16 @@ bool has_answers(const Run& run) {
          std::ranges::any_of(run.trace.events, &Event::is_request);
 }
 
+bool is_replayed_afresh(const Recording& recording, const Spec& allocator) {
+  return recording.simulated && recording.simulated->started_empty && allocator.name != "torch";
+}
+
 PassOptions pass_from(const Guess& guess) {
-  return {.driver = {.total = guess.card_size, .answers = guess.answers},
+  const SimulatedOn on = guess.simulated.value_or(SimulatedOn{});
+  return {.driver = {.capacity = on.capacity,
+                     .total = guess.card_size,
+                     .order = on.has_falling_addresses ? AddressOrder::falling : AddressOrder::rising,
+                     .answers = guess.answers},
           .start = guess.start.empty() ? nullptr : &guess.start,
           .stops_at_oom = false,
           .pools = guess.pools,

@@ -22,6 +22,8 @@ struct Guess {
   std::vector<SettingSwitch> switches;
   std::vector<DriverAnswer> answers;
   std::optional<Bytes> card_size;
+  /// If it is set, the driver gives its own answers under these conditions, and `answers` is empty.
+  std::optional<SimulatedOn> simulated;
 };
 
 struct Fit {
@@ -53,6 +55,10 @@ std::vector<PoolInfo> fitted_pools(const Run& run);
 
 /// Whether the run holds an allocator's answers to some request, so that a model of that allocator can be compared.
 bool has_answers(const Run& run);
+
+/// Whether `allocator` is to reach the state at the start as it did when mapsim simulated the run: from nothing. Of all
+/// allocators, only torch is sure to hold no more state than a layout tells.
+bool is_replayed_afresh(const Recording& recording, const Spec& allocator);
 
 /// A pass in which the driver answers as in the recording, and which goes on after an out-of-memory.
 PassOptions pass_from(const Guess& guess);

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 
+#include "core/text.hpp"
 #include "traces/csv/csv.hpp"
 #include "traces/json/value.hpp"
 #include "traces/profile/contents.hpp"
@@ -190,6 +191,22 @@ class Writer {
   std::size_t next_change_ = 0;
 };
 
+/// Under the keys of PyTorch's own profiles.
+void write_cards_and_rank(std::span<const Run* const> runs, Output& output) {
+  std::map<std::int32_t, std::string> cards;
+  for (const Run* run : runs) {
+    if (!run->gpu.empty() && run->device != cpu_device) cards.emplace(run->device, run->gpu);
+  }
+  std::vector<std::string> items;
+  items.reserve(cards.size());
+  for (const auto& [device, name] : cards)
+    items.push_back(fmt::format(R"({{"id":{},"name":{}}})", device, json::quoted(name)));
+  if (!items.empty()) output.write(fmt::format(",\n\"deviceProperties\":[{}]", joined(items, ",")));
+  const std::int32_t rank = runs.front()->rank;
+  if (rank != no_rank && std::ranges::all_of(runs, [&](const Run* run) { return run->rank == rank; }))
+    output.write(fmt::format(",\n\"distributedInfo\":{{\"rank\":{}}}", rank));
+}
+
 }  // namespace
 
 void write(const Symbols& symbols, std::span<const Run* const> runs, Output& output) {
@@ -200,7 +217,9 @@ void write(const Symbols& symbols, std::span<const Run* const> runs, Output& out
   }
   output.write("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n");
   for (std::size_t i = 0; i < runs.size(); ++i) Writer{symbols, *runs[i], i, origin, output}.run();
-  output.write("\n]}\n");
+  output.write("\n]");
+  write_cards_and_rank(runs, output);
+  output.write("}\n");
 }
 
 }  // namespace mapsim::profile

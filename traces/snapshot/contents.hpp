@@ -4,6 +4,7 @@
 // history, and to_run.cpp parts the program's requests from the allocator's answers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -61,6 +62,50 @@ struct Doubt {
   bool is_of_segments = false;  ///< An entry and the segments disagree, as they do if their own entries were skipped.
 };
 
+/// A call of the program that PyTorch's history has no entry for.
+struct StatedCall {
+  enum class What : std::uint8_t {
+    sync,
+    empty_cache,
+    release_pool,
+    empty_pool,
+    direct_alloc,  ///< `number` is its size.
+    direct_oom,    ///< Likewise.
+    direct_free,   ///< `number` is the buffer's index, here and in the next two.
+    use,
+    complete,
+    free_on,  ///< The next free is on this stream, and not on its buffer's.
+    changed,  ///< The changes of segments up to here served the event before them, and no request to come.
+    block,    ///< At the start: the block whose address is `number`.
+  };
+  /// By What. These are stored in files.
+  static constexpr std::array<std::string_view, 12> names{"sync",         "empty_cache", "release_pool", "empty_pool",
+                                                          "direct_alloc", "direct_oom",  "direct_free",  "use",
+                                                          "complete",     "free_on",     "changed",      "block"};
+
+  What what{};
+  std::uint32_t entry = 0;  ///< It comes before this entry of the history.
+  std::uint64_t number = 0;
+  Stream stream = Stream::any;
+  Pool pool{};
+  StackId stack{};
+  std::int64_t time = 0;
+  Bytes device_free;  ///< For `direct_oom`.
+};
+
+/// What mapsim adds under the key `mapsim_devices` of a snapshot that it writes. PyTorch's viewer passes over it.
+struct Extras {
+  std::string gpu;
+  std::int32_t rank = no_rank;
+  std::vector<std::string> notes;
+  bool is_approximate = false;
+  /// Whether the history is as long as it was written. If someone has cut it, the rest is left out.
+  bool states_calls = false;
+  std::optional<SimulatedOn> simulated;
+  std::vector<StatedCall> start;  ///< The buffers that are live there, in their order.
+  std::vector<StatedCall> calls;
+};
+
 struct Device {
   std::int32_t index = 0;  ///< Pinned host memory is `cpu_device`.
   std::vector<Entry> history;
@@ -71,6 +116,7 @@ struct Device {
   std::vector<Annotation> annotations;
   std::vector<Doubt> doubts;
   std::string oldest_release;  ///< As in Recording.
+  Extras extras;
   bool lacks_requested_sizes = false;
   bool has_pending_frees = false;
   bool is_history_only = false;  ///< It is known to start from nothing, and the state at its end was not kept.

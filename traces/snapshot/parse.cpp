@@ -69,7 +69,8 @@ struct DeviceReader {
   }
 
   Device finish() && {
-    device.streams = std::move(streams).finish(device.history, device.segments, device.blocks);
+    device.streams = std::move(streams).finish(device.history, device.segments, device.blocks, device.extras.start,
+                                               device.extras.calls);
     return std::move(device);
   }
 };
@@ -104,6 +105,8 @@ class Parser {
 
     each(document_.get(root, "external_annotations"), "external_annotations",
          [&](Value annotation, std::size_t) { read_annotation(annotation); });
+    each(document_.get(root, "mapsim_devices"), "mapsim_devices",
+         [&](Value extras, std::size_t) { read_extras(extras); });
 
     Contents contents;
     const std::string oldest_release = read_oldest_release(document_);
@@ -312,6 +315,75 @@ class Parser {
     (reader == devices_.end() ? devices_.begin() : reader)
         ->second.device.annotations.push_back({symbols_.intern(document_.text(get("name"))),
                                                document_.text(get("stage")) == "START", time(get("time_us"))});
+  }
+
+  void read_extras(Value value) {
+    require_dict(value);
+    const auto get = [&](std::string_view key) { return document_.get(value, key); };
+    const auto found = devices_.find(number_or_zero(get("device"), "device"));
+    if (found == devices_.end()) return;
+    DeviceReader& reader = found->second;
+    Extras& extras = reader.device.extras = {};
+    extras.gpu = document_.text(get("gpu"));
+    if (!get("rank").is(Type::none)) extras.rank = static_cast<std::int32_t>(number(get("rank"), "rank", 1U << 30U));
+    each(get("notes"), "notes", [&](Value note, std::size_t) { extras.notes.emplace_back(document_.text(note)); });
+    extras.is_approximate = get("is_approximate").index() != 0;
+    if (get("unseen").is(Type::dict)) read_unseen(get("unseen"), reader);
+    each(get("pools"), "pools", [&](Value options, std::size_t) { read_pool_options(options, reader); });
+    extras.states_calls = document_.integer(get("entries")) == reader.device.history.size();
+    if (!extras.states_calls) return;
+    if (get("simulated").is(Type::dict)) extras.simulated = read_simulated(get("simulated"));
+    each(get("start"), "start", [&](Value call, std::size_t) { extras.start.push_back(read_call(call, reader)); });
+    each(get("calls"), "calls", [&](Value call, std::size_t) { extras.calls.push_back(read_call(call, reader)); });
+  }
+
+  /// A profile's cached memory that no block was seen in goes back to a stream where no request finds it.
+  void read_unseen(Value value, DeviceReader& reader) {
+    const VirtualAddress at = address(document_.get(value, "addr"), "addr");
+    const Stream stream = reader.stream(number_or_zero(document_.get(value, "stream"), "stream"));
+    spend(reader.device.segments.size() + reader.device.history.size());
+    for (LayoutSegment& segment : reader.device.segments) {
+      if (segment.address == at) segment.stream = stream;
+    }
+    for (Entry& entry : reader.device.history) {
+      if (entry.releases() && entry.address == at) entry.stream = stream;
+    }
+  }
+
+  void read_pool_options(Value value, DeviceReader& reader) const {
+    const auto is_set = [&](std::string_view key) { return document_.get(value, key).index() != 0; };
+    const Pool id = pool(reader, document_.get(value, "pool_id"));
+    PoolOptions& options = reader.device.pools[index_of(id)].options;
+    options.no_split = is_set("no_split");
+    options.use_on_oom = is_set("use_on_oom");
+    options.outside_capture = is_set("outside_capture");
+    options.own_allocator = is_set("own_allocator");
+  }
+
+  [[nodiscard]] SimulatedOn read_simulated(Value value) const {
+    const Value capacity = document_.get(value, "capacity");
+    return {capacity.is(Type::none) ? std::nullopt : std::optional{size(capacity, "capacity")},
+            document_.get(value, "has_falling_addresses").index() != 0,
+            document_.get(value, "started_empty").index() != 0};
+  }
+
+  StatedCall read_call(Value value, DeviceReader& reader) {
+    require_dict(value);
+    const auto get = [&](std::string_view key) { return document_.get(value, key); };
+    const auto* const name = std::ranges::find(StatedCall::names, document_.text(get("call")));
+    if (name == StatedCall::names.end())
+      fail("the call {} is unknown; upgrade mapsim, or convert the trace again",
+           in_quotes(document_.text(get("call"))));
+    const auto what = static_cast<StatedCall::What>(name - StatedCall::names.begin());
+    const std::uint64_t most = what == StatedCall::What::block ? highest_address.value : max_size.count;
+    return {what,
+            static_cast<std::uint32_t>(number_or_zero(get("entry"), "entry", reader.device.history.size())),
+            number_or_zero(get("number"), "number", most),
+            get("stream").is(Type::none) ? Stream::any : reader.stream(number_or_zero(get("stream"), "stream")),
+            pool(reader, get("pool_id")),
+            stack(get("frames")),
+            time(get("time_us")),
+            {number_or_zero(get("device_free"), "device_free", max_size.count)}};
   }
 
   const Document& document_;

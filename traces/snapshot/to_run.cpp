@@ -1,5 +1,6 @@
 // Parts a history into what the program asked for (the Trace) and what the allocator answered (the Recording).
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -35,29 +36,100 @@ class Splitter {
         if (entry != nowhere) lifetime_at[entry] = i;
       }
       if (life.is_delayed && life.freed != nowhere) completes_late[life.freed] = true;
-      if (life.born == nowhere) start_live(i);
     }
+    start();
     const std::vector<bool> in_retry = find_retries(history, completes_late, allocator_);
     for (std::uint32_t i = 0; i < history.size(); ++i) {
       const Entry& entry = history[i];
+      make_calls_before(i);
       if (entry.grows() || entry.releases()) {
         change_segments(i, in_retry[i]);
       } else if (entry.requests()) {
         request(i, lifetime_at[i]);
+      } else if (device_.extras.states_calls) {
+        if (lifetime_at[i] != nowhere) free_as_stated(i, lifetime_at[i]);
       } else if (in_retry[i]) {
         waited_for_.emplace_back(i, lifetime_at[i]);
       } else if (lifetime_at[i] != nowhere) {
         free(i, lifetime_at[i]);
       }
     }
+    make_calls_before(static_cast<std::uint32_t>(history.size()));
     attach_changes(trace_.events.size());
     return std::move(buffer_of_);
   }
 
  private:
-  void start_live(std::uint32_t lifetime) {
+  using What = StatedCall::What;
+
+  /// The buffers that are live at the start come in the order that the file states, and then in that of their
+  /// lifetimes.
+  void start() {
+    std::vector<bool> is_started(lifetimes_.size());
+    std::map<std::uint64_t, std::uint32_t> by_address;
+    for (std::uint32_t i = 0; i < lifetimes_.size() && !device_.extras.start.empty(); ++i) {
+      if (lifetimes_[i].born == nowhere) by_address[lifetimes_[i].address.value] = i;
+    }
+    for (const StatedCall& call : device_.extras.start) {
+      if (call.what == What::direct_alloc) {
+        ++trace_.live_at_start;
+        trace_.buffers.push_back(direct_buffer(call));
+        recording_.addresses.emplace_back();
+      } else if (const auto found = by_address.extract(call.number)) {
+        start_live(found.mapped(), call.stack);
+        is_started[found.mapped()] = true;
+      }
+    }
+    for (std::uint32_t i = 0; i < lifetimes_.size(); ++i) {
+      const std::uint32_t block = lifetimes_[i].final_block;
+      if (lifetimes_[i].born == nowhere && !is_started[i])
+        start_live(i, block == nowhere ? StackId::none : device_.blocks[block].stack);
+    }
+  }
+
+  static Buffer direct_buffer(const StatedCall& call) {
+    return {.size = {call.number}, .stack = call.stack, .stream = call.stream, .direct = true};
+  }
+
+  void make_calls_before(std::uint32_t entry) {
+    const std::vector<StatedCall>& calls = device_.extras.calls;
+    for (; next_call_ < calls.size() && calls[next_call_].entry <= entry; ++next_call_) {
+      const StatedCall& call = calls[next_call_];
+      make(call);
+      if (recording_.entries.size() == trace_.events.size()) continue;
+      trace_.times.push_back(call.time);
+      trace_.stacks.push_back(call.stack);
+      recording_.entries.push_back(entry);
+    }
+  }
+
+  void make(const StatedCall& call) {
+    const auto number = static_cast<std::uint32_t>(call.number);
+    switch (call.what) {
+      case What::sync: return trace_.add(Op::sync, call.stream);
+      case What::empty_cache: return trace_.add(Op::empty_cache, Stream::any);
+      case What::release_pool: return trace_.add(Op::release_pool, Stream::any, index_of(call.pool));
+      case What::empty_pool: return trace_.add(Op::empty_pool, Stream::any, index_of(call.pool));
+      case What::direct_alloc:
+        trace_.request(direct_buffer(call));
+        recording_.addresses.emplace_back();
+        break;
+      case What::direct_oom:
+        recording_.failures.push_back({static_cast<std::uint32_t>(trace_.events.size()), call.device_free});
+        trace_.request(direct_buffer(call), Op::attempt);
+        recording_.addresses.emplace_back();
+        break;
+      case What::direct_free: return trace_.add(Op::free, call.stream, number);
+      case What::use: return trace_.add(Op::use, call.stream, number);
+      case What::complete: return trace_.add(Op::complete, call.stream, number);
+      case What::free_on: next_free_on_ = call.stream; break;
+      case What::changed: return attach_changes(std::max<std::size_t>(trace_.events.size(), 1) - 1);
+      case What::block: break;
+    }
+  }
+
+  void start_live(std::uint32_t lifetime, StackId stack) {
     const Lifetime& life = lifetimes_[lifetime];
-    const StackId stack = life.final_block == nowhere ? StackId::none : device_.blocks[life.final_block].stack;
     buffer_of_[lifetime] = trace_.live_at_start++;
     trace_.buffers.push_back({life.size, stack, life.stream, life.pool});
     recording_.addresses.push_back(life.address);
@@ -94,7 +166,7 @@ class Splitter {
     const auto action = static_cast<SegmentAction>(index_of(entry.action) - index_of(Action::segment_alloc));
     recording_.segment_events.push_back(
         {0, action, entry.stream, entry.pool, entry.stack, entry.address, entry.size, entry.time});
-    if (entry.grows()) return;
+    if (entry.grows() || device_.extras.states_calls) return;
     if (frees_at_once_)
       return attach_changes(trace_.events.size() - (waited_for_.empty() && !trace_.events.empty() ? 1 : 0));
 
@@ -149,6 +221,13 @@ class Splitter {
     }
   }
 
+  /// The stated calls say what delays a free, and when it completes.
+  void free_as_stated(std::uint32_t i, std::uint32_t lifetime) {
+    const Lifetime& life = lifetimes_[lifetime];
+    if (i == std::min(life.requested, life.freed))
+      add(i, Op::free, std::exchange(next_free_on_, std::nullopt).value_or(life.stream), buffer_of_[lifetime]);
+  }
+
   const Device& device_;
   const std::vector<Lifetime>& lifetimes_;
   Trace& trace_;
@@ -158,6 +237,8 @@ class Splitter {
   std::vector<std::pair<std::uint32_t, std::uint32_t>> waited_for_;  // Entry and lifetime.
   std::vector<std::uint8_t> pool_released_ = std::vector<std::uint8_t>(device_.pools.size());
   bool frees_at_once_ = recording_.allocator == "cuda-malloc";  // In a run that mapsim simulated.
+  std::optional<Stream> next_free_on_;
+  std::size_t next_call_ = 0;
   std::size_t next_request_ = 0;
   std::size_t attached_ = 0;  // Segment events from here on wait for the event that they serve.
 };
@@ -241,6 +322,17 @@ std::vector<std::string> what_it_lacks(const Device& device, const Trace& trace,
   return notes;
 }
 
+void take_extras(const Extras& extras, Run& run) {
+  run.gpu = extras.gpu;
+  run.rank = extras.rank;
+  present(run.recording).is_approximate = extras.is_approximate;
+  present(run.recording).simulated = extras.simulated;
+  const std::vector<std::string> own = std::exchange(run.notes, extras.notes);
+  for (const std::string& note : own) {
+    if (std::ranges::count(extras.notes, note) == 0) run.notes.push_back(note);
+  }
+}
+
 }  // namespace
 
 Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols) {
@@ -258,13 +350,16 @@ Run to_run(Device device, const std::optional<Spec>& settings, Symbols& symbols)
   trace.buffers.reserve(lifetimes.size());
   const std::vector<std::uint32_t> buffer_of = Splitter{device, lifetimes, trace, recording, in_effect.at_start}.run();
   recording.switches = by_event(in_effect.switches, recording.entries);
-  for (LayoutSegment& segment : states.end) {
-    for (LayoutBlock& block : segment.blocks) block.buffer = buffer_of[block.buffer];
+  for (Layout* layout : {&states.start, &states.end}) {
+    for (LayoutSegment& segment : *layout) {
+      for (LayoutBlock& block : segment.blocks) block.buffer = buffer_of[block.buffer];
+    }
   }
   recording.start = std::move(states.start);
   if (device.has_final_state()) recording.end = std::move(states.end);
   const std::string skipped = skipped_actions(device);
   if (skipped.empty()) run.notes = what_it_lacks(device, trace, recording, settings.has_value());
+  take_extras(device.extras, run);
   record_doubts(std::move(device.doubts), recording, symbols);
 
   trace.streams = std::move(device.streams);
