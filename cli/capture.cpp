@@ -22,6 +22,7 @@ Flag arguments_flag() { return {"arguments", "", "record the buffers that each k
 Exit capture_job(const Arguments& arguments) {
   capture::end_like(capture::capture({.command = arguments.operands,
                                       .output = output_of(arguments, "run.mtrace"),
+                                      .force = arguments.has(force_flag),
                                       .spool = arguments.one(spool_flag()),
                                       .stacks = arguments.has(stacks_flag()),
                                       .arguments = arguments.has(arguments_flag()),
@@ -30,7 +31,7 @@ Exit capture_job(const Arguments& arguments) {
 
 Exit calibrate_node(const Arguments& arguments) {
   const std::string path = output_of(arguments, "node.toml");
-  Output output{path};
+  Output output{destination_from(arguments, path, FileKind::machine)};
   {
     ProgressBar bar{"measuring"};
     output.write(capture::calibrate(device_from(arguments).value_or(0), bar.progress()));
@@ -46,8 +47,8 @@ Command capture_command() {
           .most_operands = std::numeric_limits<std::size_t>::max(),
           .summary = "Run an unmodified GPU program and record its memory behaviour",
           .example = "mapsim capture -o run.mtrace -- python train.py",
-          .flags = {output_flag("the trace; for several processes, a folder of that name"), spool_flag(), stacks_flag(),
-                    arguments_flag()},
+          .flags = {output_flag("the trace; for several processes, a folder of that name"), force_flag, spool_flag(),
+                    stacks_flag(), arguments_flag()},
           .run = capture_job};
 }
 
@@ -58,7 +59,9 @@ Command calibrate_command() {
           .most_operands = 0,
           .summary = "Measure this node's GPU: capacity, driver costs, bandwidth and latency",
           .example = "mapsim calibrate -o node.toml",
-          .flags = {output_flag("the machine file"), {device_flag.name, "N", "the GPU to measure (default: 0)"}},
+          .flags = {output_flag("the machine file"),
+                    force_flag,
+                    {device_flag.name, "N", "the GPU to measure (default: 0)"}},
           .run = calibrate_node};
 }
 

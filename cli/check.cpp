@@ -70,6 +70,9 @@ Exit check_contract(const Arguments& arguments) {
   if (arguments.has(venue_flag())) fail("--on is for in-kernel managers; leave it out");
   const contract::Policy policy = contract::policy_named(arguments.operands.front());
   contract::Options options = check_options_from(arguments);
+  const Destination failure =
+      destination_from(arguments, arguments.one(output_flag()).value_or(""), FileKind::csv_trace);
+  failure.check();
   contract::Report report = [&] {
     ProgressBar bar{"checking"};
     options.progress = bar.progress();
@@ -78,7 +81,7 @@ Exit check_contract(const Arguments& arguments) {
   const bool json = arguments.has(json_flag);
   const std::vector<std::string> plugins = arguments.all(plugin_flag);
   if (!json) fmt::print("{}\n", printable(contract::verdict_of(report)));
-  if (report.breach) contract::save_failure(report, arguments.one(output_flag()).value_or(""));
+  if (report.breach) contract::save_failure(report, failure);
   if (json) print(contract::json_of(report, plugins));
   if (!json && report.breach) print_failure(report, plugins);
   return report.breach ? Exit::difference : Exit::done;
@@ -89,7 +92,7 @@ Command check_command() {
           .operands = "[KIND:]SPEC",
           .summary = "Run the contract suite on a policy, and write the smallest trace that it fails",
           .example = "mapsim check size-classes --plugin size_classes.so",
-          .flags = {output_flag("the failing trace, as CSV (default: a new file, named after the policy)"),
+          .flags = {output_flag("the failing trace, as CSV (default: a new file, named after the policy)"), force_flag,
                     check_seeds_flag(), check_timeout_flag(),
                     venue_flag("for an in-kernel manager (default: sim and cpu)"), json_flag},
           .run = check_contract};

@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "traces/format.hpp"
 #include "traces/in_memory.hpp"
+#include "traces/job.hpp"
 #include "traces/save.hpp"
 
 namespace mapsim::cli {
@@ -51,6 +52,10 @@ std::string output_of(const Arguments& arguments, std::string_view example) {
   return *output;
 }
 
+Destination destination_from(const Arguments& arguments, std::string path, FileKind kind) {
+  return {std::move(path), kind, arguments.has(force_flag)};
+}
+
 ReplayOptions replay_options_from(const Arguments& arguments) {
   ReplayOptions options;
   if (const auto specs = arguments.all(allocator_flag); specs.size() == 1)
@@ -73,6 +78,8 @@ std::optional<Bytes> limit_from(const Arguments& arguments) {
 }
 
 void protect_inputs(const std::string& path, const Selection& selection, const std::string& output) {
+  // A mistyped input comes first, so that nobody is told to force a command that cannot run.
+  if (sharers_of(path).size() == 1) require_trace(path);
   refuse_to_overwrite_trace(path, output);
   refuse_to_overwrite(selection.profile, output);
 }

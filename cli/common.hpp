@@ -9,6 +9,7 @@
 #include "cli/command.hpp"
 #include "sim/replay.hpp"
 #include "sim/step_range.hpp"
+#include "traces/io/output.hpp"
 #include "traces/trace_file.hpp"
 
 namespace mapsim::cli {
@@ -23,6 +24,7 @@ inline const Flag process_flag{"process", "PID", "for a file that holds several 
 inline const Flag profile_flag{"profile", "FILE", "for an Execution Trace: a profile of the same run, for durations"};
 inline const Flag steps_flag{"steps", "A:B", "only the steps from A up to, but without, B; they count from 0"};
 inline const Flag json_flag{"json", "", "print JSON, with sizes in bytes and times in seconds"};
+inline const Flag force_flag{"force", "", "replace a file of another kind than this command writes; never an input"};
 
 Flag output_flag(const char* help = "");
 
@@ -39,6 +41,7 @@ Spec allocator_from(const std::string& text);
 std::optional<std::int32_t> device_from(const Arguments& arguments);
 Selection selection_from(const Arguments& arguments);
 std::string output_of(const Arguments& arguments, std::string_view example);
+Destination destination_from(const Arguments& arguments, std::string path, FileKind kind);
 /// Without the allocator if the flag repeats.
 ReplayOptions replay_options_from(const Arguments& arguments);
 /// The capacity, for a command to which `unlimited` is the same as none.

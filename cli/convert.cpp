@@ -1,137 +1,125 @@
+#include <sys/resource.h>
+
 #include <algorithm>
-#include <deque>
 #include <filesystem>
 #include <set>
 
-#include "cli/common.hpp"
+#include "cli/conversion.hpp"
 #include "cli/machine_setup.hpp"
-#include "cli/progress_bar.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "sim/record.hpp"
-#include "traces/format.hpp"
+#include "traces/earlier_job.hpp"
 #include "traces/job.hpp"
 #include "traces/save.hpp"
 
 namespace mapsim::cli {
 namespace {
 
-Json::Members written(const std::string& from, const std::string& to, std::uint64_t events,
-                      const std::vector<std::string>& notes, const Arguments& arguments) {
+/// Prints what was written, or the notes beside JSON.
+Json::Members announce(const Conversion& conversion, const Arguments& arguments) {
   const bool json = arguments.has(json_flag);
-  if (!json) fmt::print("wrote {} to {}\n", counted(events, "event"), printable(to));
-  print_notes(notes, json);
-  return {{"trace", from}, {"output", to}, {"events", events}, {"notes", Json::array(notes)}};
+  const std::string& to = conversion.output->destination().path;
+  if (!json) fmt::print("wrote {} to {}\n", counted(conversion.events, "event"), printable(to));
+  print_notes(conversion.notes, json);
+  return {{"trace", conversion.from},
+          {"output", to},
+          {"events", conversion.events},
+          {"dropped", Json::array(conversion.dropped)},
+          {"notes", Json::array(conversion.notes)}};
 }
 
-Json::Members write_timeline(const std::string& from, const std::string& to, const Arguments& arguments,
-                             MachineSetup& setup) {
-  const Selection selection = selection_from(arguments);
-  protect_inputs(from, selection, to);
-  setup.protect_inputs(to);
-  if (format_for(to)->traits().extensions.front() != ".json")
-    fail("{}: only a Chrome trace shows a machine; end the name with .json", printable(to));
-  const TraceFile file = load_trace(from, selection);
-  const Source source{&select_run(file, from, selection.device), &file.symbols};
-  TimelineFile timeline{to, setup.machine, {from}};
-  setup.options.timeline = timeline.get();
-  setup.options.wants_bounds = false;
-  const Outcome outcome = at_place(printable(from), [&] {
-    return replay_on(setup.machine, {&source, 1}, replay_options_from(arguments), setup.options);
-  });
-  timeline.commit();
-  Result result = outcome.allocations.front();
-  if (result.oom) result.notes.push_back("it ends out of memory: " + describe(result.oom));
-  return written(from, to, result.events, result.notes, arguments);
+/// For each of `ranks`, its file in the folder.
+std::vector<std::string> targets_in(const std::string& folder, const std::vector<std::string>& ranks) {
+  const std::string_view extension = format_for(folder)->traits().extensions.front();
+  std::vector<std::string> targets;
+  std::set<std::string> taken;
+  for (const std::string& path : ranks) {
+    std::string name = file_name(path);
+    strip_compression(name);
+    targets.push_back(std::filesystem::path{folder} / fmt::format("{}{}", name.substr(0, name.rfind('.')), extension));
+    if (!taken.insert(targets.back()).second) fail("two traces would become {}; rename one", printable(targets.back()));
+  }
+  return targets;
 }
 
-Json::Members convert_file(const std::string& from, const std::string& to, const Arguments& arguments) {
-  if (const auto setup = MachineSetup::from(arguments)) return write_timeline(from, to, arguments, *setup);
-  ReplayOptions options = replay_options_from(arguments);
-  const Selection selection = selection_from(arguments);
-  const auto device = selection.device;
-  const bool is_what_if = options.allocator || options.capacity || arguments.has(addresses_flag);
-  protect_inputs(from, selection, to);
-  const Format::Traits traits = format_for(to)->traits();
-  if (is_what_if && !traits.keeps_recording) {
-    fail(
-        "{}: this format holds requests only, which no allocator or capacity changes; write .mtrace, .json or .pickle, "
-        "or use replay --log",
-        printable(to));
+/// A link may lead from one folder into the other.
+void protect_ranks(const std::vector<std::string>& ranks, const std::vector<std::string>& touched) {
+  const auto resolved = [](const std::string& path) { return Destination{path, FileKind::other}.target(); };
+  std::set<std::string> inputs;
+  std::ranges::transform(ranks, std::inserter(inputs, inputs.end()), resolved);
+  for (const std::string& path : touched) {
+    if (inputs.contains(resolved(path))) refuse_to_overwrite(resolved(path), path);
   }
+}
 
-  const TraceFile file = load_trace(from, selection);
-  const Run& chosen = select_run(file, from, device);
-  std::vector<std::string> notes;
-  const auto is_written = [&](const Run& run) {
-    const bool fits = !traits.holds_only_gpus || (run.process == chosen.process && run.device != cpu_device);
-    return &run == &chosen || (!device && traits.holds_many_runs && fits);
-  };
-  if (!device && !std::ranges::all_of(file.runs, is_written)) {
-    notes.push_back(
-        traits.holds_many_runs
-            ? "only one process's GPUs are written; choose others with --process or --device"
-            : fmt::format("only device {} is written; choose another with --device", device_name(chosen.device)));
-  }
-
-  if (chosen.recording && !traits.keeps_recording) {
-    const auto capacity = implied_capacity(chosen, recorded_settings(chosen, notes));
-    notes.push_back(fmt::format("this format holds requests only; to replay them as recorded, give --allocator {}{}",
-                                on_recorded_release(chosen, Spec::parse(chosen.recording->allocator)).text(),
-                                capacity ? fmt::format(" --capacity {}", capacity->count) : ""));
-  }
-
-  std::deque<RecordedReplay> simulated;
-  std::vector<const Run*> runs;
-  std::uint64_t events = 0;
-  for (const Run& run : file.runs) {
-    if (!is_written(run)) continue;
-    runs.push_back(&run);
-    const bool has_segments = run.recording && !run.recording->at_driver_level;
-    if (is_what_if || (traits.needs_segments && !has_segments) ||
-        (traits.needs_recording && !(run.recording && run.recording->end))) {
-      ProgressBar bar{"replaying"};
-      options.progress = bar.progress();
-      const auto& [result, replayed] =
-          simulated.emplace_back(at_place(printable(from), [&] { return record_replay(run, file.symbols, options); }));
-      runs.back() = &replayed;
-      notes.push_back(fmt::format("device {} is simulated with {}{}", device_name(run.device), result.allocator,
-                                  result.oom ? ", and ends out of memory: " + describe(result.oom) : ""));
-      notes.insert(notes.end(), result.notes.begin(), result.notes.end());
+/// Whether any of the `earlier` traces would stay in the folder. Throws InputError for one that may not be moved.
+bool has_further_ranks(const std::vector<std::string>& earlier, const std::vector<std::string>& targets,
+                       const Destination& folder) {
+  const std::set<std::filesystem::path> replaced{targets.begin(), targets.end()};
+  bool has_any = false;
+  for (const std::string& path : earlier) {
+    if (replaced.contains(path)) continue;
+    has_any = true;
+    if (const FileKind kind = kind_of_file(path); !folder.force && !folder.replaces(kind)) {
+      throw PlacedError{printable(path), fmt::format("it holds {}, which would count as a rank of the new job; choose "
+                                                     "another folder, or give --force to move it aside",
+                                                     name_of(kind))};
     }
-    if (traits.holds_only_gpus && run.trace.peak_requested == 0_B && !run.trace.buffers.empty())
-      notes.push_back(
-          fmt::format("device {} has no device memory, which is all that this format holds", device_name(run.device)));
-    events += runs.back()->trace.events.size();
   }
-  save(to, file.symbols, runs);
-  return written(from, to, events, notes, arguments);
+  return has_any;
 }
 
-/// A job becomes a folder again, whose name says the format of the files in it.
+/// Each rank's file stays open until the last is written.
+void allow_many_open_files() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// A job becomes a folder again, whose name says the format of the files in it. No rank appears before all are written.
+void convert_job(const std::string& from, const std::string& to, const Arguments& arguments) {
+  refuse_to_overwrite(from, to);
+  const std::vector<std::string> paths = files_of_job(from);
+  const std::vector<std::string> targets = targets_in(to, paths);
+  const std::vector<std::string> earlier = ranks_in(to);
+  protect_ranks(paths, targets);
+  protect_ranks(paths, earlier);
+  for (const std::string& target : targets) destination_of_conversion(target, arguments).check();
+  const bool moves_earlier = has_further_ranks(earlier, targets, destination_of_conversion(to, arguments));
+
+  std::error_code error;
+  std::filesystem::create_directory(to, error);
+  if (error) {
+    throw PlacedError{printable(to), fmt::format("cannot make the folder for the job's ranks: {}; choose another name",
+                                                 error.message())};
+  }
+  allow_many_open_files();
+  std::vector<Conversion> conversions;
+  conversions.reserve(paths.size());
+  for (std::size_t i = 0; i < paths.size(); ++i) conversions.push_back(convert_trace(paths[i], targets[i], arguments));
+  if (moves_earlier) {
+    warn(fmt::format("{} held a job with other ranks, which is now in {}", printable(to),
+                     printable(move_aside(earlier, to))));
+  }
+  for (const Conversion& conversion : conversions) conversion.output->commit();
+  std::vector<Json::Members> ranks;
+  ranks.reserve(conversions.size());
+  for (const Conversion& conversion : conversions) ranks.push_back(announce(conversion, arguments));
+  if (arguments.has(json_flag)) print(json_of_job(ranks, 0));
+}
+
 Exit convert(const Arguments& arguments) {
   const std::string& from = arguments.operands[0];
   const std::string& to = arguments.operands[1];
-  if (!is_job(from)) {
-    const Json summary = Json::object(convert_file(from, to, arguments));
-    if (arguments.has(json_flag)) print(summary);
+  if (is_job(from)) {
+    convert_job(from, to, arguments);
     return Exit::done;
   }
-  refuse_to_overwrite(from, to);
-  const std::string_view extension = format_for(to)->traits().extensions.front();
-  const std::vector<std::string> paths = files_of_job(from);
-  std::set<std::string> targets;
-  std::vector<Json::Members> ranks;
-  std::error_code left_to_the_writer;
-  std::filesystem::create_directory(to, left_to_the_writer);
-  for (const std::string& path : paths) {
-    std::string name = file_name(path);
-    strip_compression(name);
-    const std::string target = fmt::format("{}/{}{}", to, name.substr(0, name.rfind('.')), extension);
-    if (!targets.insert(target).second) fail("two traces would become {}; rename one", printable(target));
-    ranks.push_back(convert_file(path, target, arguments));
-  }
-  if (arguments.has(json_flag)) print(json_of_job(ranks, 0));
+  const Conversion conversion = convert_trace(from, to, arguments);
+  conversion.output->commit();
+  const Json summary = Json::object(announce(conversion, arguments));
+  if (arguments.has(json_flag)) print(summary);
   return Exit::done;
 }
 
@@ -150,6 +138,7 @@ Command convert_command() {
                profile_flag,
                steps_flag,
                addresses_flag,
+               force_flag,
                json_flag}),
           .run = convert};
 }

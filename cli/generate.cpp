@@ -20,7 +20,7 @@ Command generate_command() {
           .operands = "SPEC -o TRACE",
           .summary = "Write a standard workload as a trace; 'mapsim list workloads' shows them",
           .example = "mapsim generate transformer,layers:24,width:2048,precision:mixed -o train.mtrace",
-          .flags = {output_flag("the trace: .mtrace, .csv, .json or .pickle"), json_flag},
+          .flags = {output_flag("the trace: .mtrace, .csv, .json or .pickle"), force_flag, json_flag},
           .run = generate_trace};
 }
 

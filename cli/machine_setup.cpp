@@ -1,5 +1,6 @@
 #include "cli/machine_setup.hpp"
 
+#include "cli/common.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "models/machine/load.hpp"
@@ -28,6 +29,12 @@ std::optional<Spec> spec_from(const Arguments& arguments, const Flag& flag) {
   const auto text = arguments.one(flag);
   if (!text) return std::nullopt;
   return at_place("--" + flag.name, [&] { return Registry<T>::global().settings(Spec::parse(*text)).spec(); });
+}
+
+FileKind timeline_kind_for(const std::string& path) {
+  std::string name = lower_case(path);
+  strip_compression(name);
+  return name.ends_with(".csv") ? FileKind::occupancy : FileKind::timeline;
 }
 
 }  // namespace
@@ -69,11 +76,10 @@ void MachineSetup::protect_inputs(const std::string& output) const {
   for (const std::string& input : inputs_) refuse_to_overwrite(input, output);
 }
 
-TimelineFile::TimelineFile(const std::string& path, const Machine& machine, const std::vector<std::string>& traces)
-    : output_{path} {
-  std::string name = lower_case(path);
-  strip_compression(name);
-  timeline_ = name.ends_with(".csv") ? occupancy_timeline(machine, output_) : chrome_timeline(machine, traces, output_);
-}
+TimelineFile::TimelineFile(const Arguments& arguments, const std::string& path, const Machine& machine,
+                           const std::vector<std::string>& traces)
+    : output_{destination_from(arguments, path, timeline_kind_for(path))},
+      timeline_{output_.destination().kind == FileKind::occupancy ? occupancy_timeline(machine, output_)
+                                                                  : chrome_timeline(machine, traces, output_)} {}
 
 }  // namespace mapsim::cli

@@ -30,10 +30,11 @@ class MachineSetup {
 class TimelineFile {
  public:
   /// A Chrome trace, or occupancy alone if the name ends in .csv.
-  TimelineFile(const std::string& path, const Machine& machine, const std::vector<std::string>& traces);
+  TimelineFile(const Arguments& arguments, const std::string& path, const Machine& machine,
+               const std::vector<std::string>& traces);
 
   Timeline* get() { return timeline_.get(); }
-  void commit() { output_.commit(); }
+  Output& output() { return output_; }
 
  private:
   Output output_;

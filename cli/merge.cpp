@@ -11,6 +11,17 @@
 namespace mapsim::cli {
 namespace {
 
+/// Checksums miss some differences. Generated traces are left out, since their times differ in the last bit between
+/// processors.
+bool has_unequal_inputs(const std::vector<Json>& rows) {
+  std::map<std::string, std::string> digests;
+  return std::ranges::any_of(rows, [&](const Json& row) {
+    if (row["digest"].is_null() || !row["parameters"]["workload"].is_null()) return false;
+    const Json inputs = Json::array({row["trace"], row["checksum"], row["version"], row["setup"]["machine"]});
+    return digests.emplace(inputs.compact(), row["digest"].text()).first->second != row["digest"].text();
+  });
+}
+
 void warn_of_gaps(const std::vector<Json>& rows) {
   const auto differs_in = [&](const char* key) {
     return std::ranges::any_of(rows,
@@ -24,6 +35,8 @@ void warn_of_gaps(const std::vector<Json>& rows) {
     warn("one name stands for traces that differ; their rows are ranked apart");
     break;
   }
+  if (has_unequal_inputs(rows))
+    warn("a trace or a machine's file changed between these sweeps, so their rows may not compare; run them again");
   if (rows.empty() || differs_in("cases")) return;
   if (const std::uint64_t cases = rows.front()["cases"].whole(); rows.size() < cases) {
     warn(fmt::format("these are {} of the sweep's {}; a shard is missing, or needs --resume", with_commas(rows.size()),
@@ -34,18 +47,19 @@ void warn_of_gaps(const std::vector<Json>& rows) {
 Exit merge_results(const Arguments& arguments) {
   const SweepView view = SweepView::from(arguments);
   const std::string output = arguments.one(output_flag()).value_or("");
+  for (const std::string& path : arguments.operands) refuse_to_overwrite(path, output);
+  std::optional<Output> file;
+  if (!output.empty()) file.emplace(destination_from(arguments, output, FileKind::sweep));
   std::vector<Json> rows;
-  for (const std::string& path : arguments.operands) {
-    refuse_to_overwrite(path, output);
+  for (const std::string& path : arguments.operands)
     std::ranges::move(sweep::read_results(path), std::back_inserter(rows));
-  }
   rows = sweep::merged(std::move(rows));
   const sweep::Header header = sweep::Header::of(rows);
   if (header.has_machines && std::ranges::any_of(rows, [](const Json& row) { return row["machine"].is_null(); }))
     fail("some of these rows have a machine and some have none, so their times do not compare; merge them apart");
   view.questions.check(header.has_machines);
   warn_of_gaps(rows);
-  if (!output.empty()) sweep::write_results(output, header, rows);
+  if (file) sweep::write_results(*file, header, rows);
   return print_sweep(std::move(rows), view);
 }
 
@@ -55,7 +69,7 @@ Command merge_command() {
           .most_operands = 1'000'000,
           .summary = "Join the stored rows of shards or sweeps, and rank them",
           .example = "mapsim merge shard-*.csv --baseline torch -o results.csv",
-          .flags = with_view_flags({output_flag("save the joined rows as CSV")}),
+          .flags = with_view_flags({output_flag("save the joined rows as CSV"), force_flag}),
           .run = merge_results};
 }
 

@@ -155,7 +155,7 @@ Exit plan_offsets(const Arguments& arguments) {
   if (const auto name = arguments.one(output_flag())) {
     if (job) fail("{}: it holds several traces, and -o writes the plan of one; name that one", printable(operand));
     protect_inputs(operand, selection, *name);
-    output = std::make_unique<Output>(*name);
+    output = std::make_unique<Output>(destination_from(arguments, *name, FileKind::plan));
   }
 
   const std::vector<std::string> paths = files_of_job(operand);
@@ -185,7 +185,7 @@ Command plan_command() {
           .operands = "TRACE|LIFETIMES.csv",
           .summary = "Find offsets for buffers whose lifetimes are known, or check those of a plan",
           .example = "mapsim plan snapshot.pickle --time-limit 30 -o plan.csv",
-          .flags = {output_flag("the plan, as CSV: id,lower,upper,size,offset"), plan_capacity_flag(),
+          .flags = {output_flag("the plan, as CSV: id,lower,upper,size,offset"), force_flag, plan_capacity_flag(),
                     time_limit_flag(), device_flag, process_flag, steps_flag, jobs_flag(), json_flag},
           .run = plan_offsets};
 }

@@ -1,5 +1,8 @@
 #include "cli/program.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <new>
@@ -29,6 +32,15 @@ std::string overview(const std::vector<Command>& commands) {
 }
 
 }  // namespace
+
+void prepare_process() {
+  // `open` gives the lowest free number. Warnings may vanish, but printing a result must still fail. A job that mapsim
+  // starts finds the streams closed.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", (stream == STDERR_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+  }
+  Leftover::remove_all_on_signals();
+}
 
 Exit dispatch(std::vector<std::string> words) {
   const std::vector<Command> commands = all_commands();

@@ -9,6 +9,9 @@
 
 namespace mapsim::cli {
 
+/// For `main`, before any file is opened. Closed standard streams stay taken, and signals remove half-made files.
+void prepare_process();
+
 /// `words` are what follows the program's name. Throws InputError.
 Exit dispatch(std::vector<std::string> words);
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "cli/common.hpp"
@@ -40,14 +39,6 @@ std::vector<double> shares_from(const Arguments& arguments, std::size_t traces) 
   return shares;
 }
 
-/// One name for all spellings of a file, which need not exist yet.
-std::filesystem::path resolved_path(const std::string& path) {
-  const std::filesystem::path whole = std::filesystem::absolute(path);
-  std::error_code error;
-  std::filesystem::path resolved = std::filesystem::weakly_canonical(whole, error);
-  return error ? whole.lexically_normal() : resolved;
-}
-
 class Replayer {
  public:
   explicit Replayer(const Arguments& arguments)
@@ -66,22 +57,28 @@ class Replayer {
   }
 
   Reports run() && {
-    if (const auto path = output_for(log_flag(), paths_.size())) log_ = std::make_unique<Output>(*path);
-    if (const auto path = output_for(parts_log_flag(), paths_.size())) parts_log_ = std::make_unique<Output>(*path);
     const std::size_t machines = share_ ? 1 : paths_.size();
-    if (const auto path = output_for(pages_flag(), machines)) pages_ = std::make_unique<Output>(*path);
+    log_ = open(log_flag(), paths_.size(), FileKind::log);
+    parts_log_ = open(parts_log_flag(), paths_.size(), FileKind::parts_log);
+    pages_ = open(pages_flag(), machines, FileKind::page_table);
     if (const auto path = output_for(timeline_flag(), machines))
-      timeline_ = std::make_unique<TimelineFile>(*path, setup_->machine, paths_);
+      timeline_ = std::make_unique<TimelineFile>(arguments_, *path, setup_->machine, paths_);
     if (share_) replay_together(paths_);
     for (std::size_t i = 0; !share_ && i < paths_.size(); ++i) replay_together({&paths_[i], 1});
     if (log_) log_->commit();
     if (parts_log_) parts_log_->commit();
     if (pages_) pages_->commit();
-    if (timeline_) timeline_->commit();
+    if (timeline_) timeline_->output().commit();
     return std::move(reports_);
   }
 
  private:
+  /// Null without the flag.
+  std::unique_ptr<Output> open(const Flag& flag, std::size_t replays, FileKind kind) {
+    const auto path = output_for(flag, replays);
+    return path ? std::make_unique<Output>(destination_from(arguments_, *path, kind)) : nullptr;
+  }
+
   std::optional<std::string> output_for(const Flag& flag, std::size_t replays) {
     auto path = arguments_.one(flag);
     if (!path) return path;
@@ -89,7 +86,7 @@ class Replayer {
       fail("--{} holds one replay; name one file, and give --allocator once", flag.name);
     for (const std::string& input : paths_) protect_inputs(input, selection_, *path);
     if (setup_) setup_->protect_inputs(*path);
-    if (!outputs_.insert(resolved_path(*path)).second)
+    if (!outputs_.insert(Destination{*path, FileKind::other}.target()).second)
       fail("{} is named for two outputs; give each its own", printable(*path));
     return path;
   }
@@ -150,7 +147,7 @@ class Replayer {
   std::vector<std::optional<Spec>> allocators_;
   std::vector<std::string> paths_;
   bool share_ = false;
-  std::set<std::filesystem::path> outputs_;
+  std::set<std::string> outputs_;
   std::unique_ptr<Output> log_;
   std::unique_ptr<Output> parts_log_;
   std::unique_ptr<Output> pages_;
@@ -167,7 +164,7 @@ Command replay_command() {
   std::vector<Flag> flags =
       with_machine_flags({allocators_flag(), capacity_flag, device_flag, process_flag, profile_flag, steps_flag,
                           addresses_flag, log_flag(), parts_flag(), parts_log_flag()});
-  flags.insert(flags.end(), {shares_flag(), timeline_flag(), pages_flag(), json_flag});
+  flags.insert(flags.end(), {shares_flag(), timeline_flag(), pages_flag(), force_flag, json_flag});
   return {.name = "replay",
           .operands = "TRACE",
           .summary = "Simulate a trace under an allocator, and a capacity or a machine",

@@ -24,7 +24,7 @@ Flag no_advice_flag() { return {"no-advice", "", "do not search for the setting 
 
 std::string page_of_results(const Arguments& arguments, const std::string& path, bool is_survey) {
   for (const auto& [name, values] : arguments.flags) {
-    if (name != output_flag().name && name != json_flag.name && name != plugin_flag.name)
+    if (name != output_flag().name && name != force_flag.name && name != json_flag.name && name != plugin_flag.name)
       fail("--{} is for a trace, and {} holds a {}'s results; leave it out", name, printable(path),
            is_survey ? "survey" : "sweep");
   }
@@ -66,7 +66,10 @@ Exit write_report(const Arguments& arguments) {
   const std::string& operand = arguments.operands.front();
   const std::string path = output_of(arguments, "report.html");
   refuse_to_overwrite(operand, path);
-  Output output{path};
+  if (is_job(operand)) {
+    for (const std::string& rank : files_of_job(operand)) refuse_to_overwrite(rank, path);
+  }
+  Output output{destination_from(arguments, path, FileKind::report)};
   std::error_code ignored;  // A pipe can be read only once, so it counts as a trace.
   const bool is_file = std::filesystem::is_regular_file(operand, ignored);
   const bool is_survey = is_file && survey::is_results_file(operand);
@@ -91,9 +94,9 @@ Command report_command() {
           .operands = "TRACE|RESULTS -o F.html",
           .summary = "Write one page that works offline: the verdict, timelines and a map of addresses",
           .example = "mapsim report snapshot.pickle -o report.html",
-          .flags =
-              with_machine_flags({output_flag("the page"), shown_allocators_flag(), capacity_flag, device_flag,
-                                  process_flag, profile_flag, steps_flag, addresses_flag, no_advice_flag(), json_flag}),
+          .flags = with_machine_flags({output_flag("the page"), force_flag, shown_allocators_flag(), capacity_flag,
+                                       device_flag, process_flag, profile_flag, steps_flag, addresses_flag,
+                                       no_advice_flag(), json_flag}),
           .run = write_report};
 }
 

@@ -45,7 +45,13 @@ Exit run_live_job(const Arguments& arguments) {
   const Spec allocator = allocator_from(arguments.one(allocator_flag).value_or(live::default_allocator));
   const std::optional<Bytes> capacity = limit_from(arguments);
   std::unique_ptr<Output> output;
-  if (const auto path = arguments.one(output_flag())) output = std::make_unique<Output>(*path);
+  if (const auto path = arguments.one(output_flag())) {
+    const Destination destination = destination_from(arguments, *path, FileKind::peaks);
+    if (!destination.is_stream()) {
+      for (const std::string& word : arguments.operands) refuse_to_overwrite(word, *path);
+    }
+    output = std::make_unique<Output>(destination);
+  }
 
   const capture::LiveRun run = capture::run_live(arguments.operands, allocator, capacity);
   if (run.tallies.empty()) {
@@ -77,7 +83,8 @@ Command run_command() {
           .example = "mapsim run --allocator remap -- python train.py",
           .flags = {{allocator_flag.name, "SPEC", "name[,key:value...] (default: remap)"},
                     {capacity_flag.name, "SIZE", "let the allocator take no more of each GPU"},
-                    output_flag("also write the peaks as JSON")},
+                    output_flag("also write the peaks as JSON"),
+                    force_flag},
           .run = run_live_job};
 }
 

@@ -130,7 +130,8 @@ Exit survey_managers(const Arguments& arguments) {
     request.jobs = jobs_from(arguments, std::min(default_jobs(), most_default_surveys));
   }
 
-  const auto output = arguments.has(output_flag()) ? std::make_unique<Output>(path) : nullptr;
+  std::optional<Output> output;
+  if (arguments.has(output_flag())) output.emplace(destination_from(arguments, path, FileKind::survey));
   const std::vector<Json> rows = [&] {
     ProgressBar bar{"surveying"};
     request.progress = bar.progress();
@@ -166,6 +167,7 @@ Command survey_command() {
                     {"limit", "N", "stop a simulated kernel after so many operations (default: 1e8)"},
                     {jobs_flag().name, "N", "threads (default: all cores; at most 8 simulations at once)", false, 'j'},
                     output_flag("save the rows as CSV, which 'mapsim report' draws"),
+                    force_flag,
                     json_flag},
           .run = survey_managers};
 }

@@ -2,7 +2,6 @@
 
 #include "cli/jobs.hpp"
 #include "cli/machine_setup.hpp"
-#include "core/digest.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
@@ -17,16 +16,6 @@ Flag vary_flag() {
 Flag seeds_flag() { return {"seeds", "N", "make each generated trace with the seeds 1 to N, or with these: 3,5,8"}; }
 Flag shard_flag() { return {"shard", "I/N", "run only every Nth case, from case I; I counts from 0"}; }
 Flag resume_flag() { return {"resume", "", "keep the rows that the file of -o holds, and run the rest"}; }
-
-std::string checksum_of_file(const std::string& path) {
-  Digest digest;
-  Input input = at_place(printable(path), [&] { return open_input(path); });
-  for (std::string_view bytes = input.peek(); !bytes.empty(); bytes = input.peek()) {
-    for (const char byte : bytes) digest.add(static_cast<unsigned char>(byte));
-    input.skip(bytes.size());
-  }
-  return digest.text();
-}
 
 sweep::Request request_from(const Arguments& arguments) {
   const auto all = [&](const char* name) { return arguments.all({name}); };
@@ -50,7 +39,7 @@ sweep::Request request_from(const Arguments& arguments) {
   }
   Json::Items plugins;
   for (const std::string& path : all("plugin"))
-    plugins.push_back(Json::object({{"name", file_name(path)}, {"checksum", checksum_of_file(path)}}));
+    plugins.push_back(Json::object({{"name", file_name(path)}, {"checksum", sweep::checksum_of_file(path)}}));
   if (!plugins.empty()) request.context.emplace_back("plugins", Json::array(plugins));
   return request;
 }
@@ -70,7 +59,7 @@ Command sweep_command() {
   for (Flag& flag : flags) flag.repeats = flag.name != "recorded-on" && flag.name != "accesses";
   flags.insert(flags.end(),
                {vary_flag(), seeds_flag(), device_flag, process_flag, profile_flag, steps_flag, jobs_flag(),
-                shard_flag(), output_flag("save the rows as CSV, each as it finishes"), resume_flag()});
+                shard_flag(), output_flag("save the rows as CSV, each as it finishes"), force_flag, resume_flag()});
   return {.name = "sweep",
           .operands = "TRACE...",
           .most_operands = sweep::most_cases,
@@ -95,6 +84,7 @@ SweepSetup::SweepSetup(const Arguments& arguments, std::size_t jobs)
       .device = selection_.device,
       .shard = at_place("--shard", [&] { return sweep::Shard::parse(arguments.one(shard_flag()).value_or("0/1")); }),
       .output = arguments.one(output_flag()).value_or(""),
+      .force = arguments.has(force_flag),
       .resumes = arguments.has(resume_flag()),
       .progress = bar_->progress(),
       .warn = warn};

@@ -1,4 +1,5 @@
-// What tells one trace from another, whichever file or generator it came from.
+// What tells one trace from another, whichever file or generator it came from. suite:v1 pins these checksums, so they
+// never cover more. To learn whether anything has changed, use `mtrace::add_all_of`.
 #pragma once
 
 #include "core/digest.hpp"

@@ -1,11 +1,19 @@
 #include "traces/save.hpp"
 
+#include <filesystem>
+
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "traces/in_memory.hpp"
 #include "traces/job.hpp"
 #include "traces/workloads/workload.hpp"
 
 namespace mapsim {
+
+void require_trace(const std::string& trace) {
+  if (std::error_code missing; !is_built_in(trace) && !is_in_memory(trace) && !std::filesystem::exists(trace, missing))
+    at_place(printable(trace), [&] { open_input(trace); });
+}
 
 void refuse_to_overwrite_trace(const std::string& trace, const std::string& output) {
   const bool is_generated = trace.starts_with(generated_prefix);
@@ -26,11 +34,13 @@ std::unique_ptr<Format> format_for(const std::string& path) {
   throw PlacedError{printable(path), "its extension names no format; end it with one of: " + joined(known)};
 }
 
-void save(const std::string& path, const Symbols& symbols, std::span<const Run* const> runs) {
-  const auto format = format_for(path);
-  Output output{path};
-  at_place(printable(path), [&] { format->write(symbols, runs, output); });
-  output.commit();
+Destination destination_for(const std::string& path, bool force) {
+  return {path, format_for(path)->traits().written_kind, force};
+}
+
+void write_trace(const Symbols& symbols, std::span<const Run* const> runs, Output& output) {
+  const std::string& path = output.destination().path;
+  at_place(printable(path), [&] { format_for(path)->write(symbols, runs, output); });
 }
 
 }  // namespace mapsim

@@ -5,6 +5,7 @@
 
 #include "analysis/check/case.hpp"
 #include "analysis/json.hpp"
+#include "traces/io/destination.hpp"
 
 namespace mapsim::contract {
 
@@ -36,9 +37,9 @@ struct Report {
 /// Each case runs in a process of its own. Throws InputError for settings that the policy refuses.
 Report check_policy(const Policy& policy, const Options& options = {});
 
-/// Writes the failing trace as CSV; without a `path`, to a new file that is named after the policy and the rule.
-/// Its machine, if it has one, goes to a new file beside it. Throws InputError.
-void save_failure(Report& report, const std::string& path = {});
+/// Writes the failing trace as CSV; if the destination has no path, to a new file that is named after the policy and
+/// the rule. Its machine, if it has one, goes to a new file beside it. Throws InputError.
+void save_failure(Report& report, Destination destination);
 
 /// The shell command that replays a saved failure. Empty if it was found on a bare page table.
 std::string replay_command(const Report& report, std::span<const std::string> plugins);

@@ -25,11 +25,12 @@ std::string unused_path(const std::string& stem, std::string_view extension) {
 
 }  // namespace
 
-void save_failure(Report& report, const std::string& path) {
+void save_failure(Report& report, Destination destination) {
   std::string stem = report.policy.spec.name + "-" + report.breach.rule;
   std::ranges::replace_if(stem, std::not_fn(is_plain), '_');
-  report.trace_file = path.empty() ? unused_path(stem, ".csv") : path;
-  Output trace{report.trace_file};
+  if (destination.path.empty()) destination.path = unused_path(stem, ".csv");
+  report.trace_file = destination.path;
+  Output trace{std::move(destination)};
   csv::write(Symbols{}, run_of(report.failing).trace, trace);
   trace.commit();
   if (report.failing.memories.empty()) return;
@@ -37,7 +38,7 @@ void save_failure(Report& report, const std::string& path) {
   std::filesystem::path beside = report.trace_file;
   if (std::error_code ignored; !is_regular_file(beside, ignored)) beside = stem;
   report.machine_file = unused_path(beside.replace_extension().string(), ".toml");
-  Output machine{report.machine_file};
+  Output machine{{report.machine_file, FileKind::machine}};
   machine.write(file_of_star(report.failing.memories));
   machine.commit();
 }

@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
+#include "traces/csv/figures.hpp"
 #include "traces/csv/table_reader.hpp"
 
 namespace mapsim::survey {
@@ -43,7 +44,7 @@ Merit merit_of(const Json& row) {
           is_of_space ? -row["utilisation"].number() : row["seconds"].number()};
 }
 
-Json value_in(std::string_view text, const Column& column) {
+Json value_in(std::string_view text, const Column& column, char decimal_mark) {
   if (text.empty() && column.key == std::string_view{"atomics"}) return {};
   const auto one_of = [&](std::span<const std::string_view> names) {
     return names[csv::choice_of(text, names, column.key)];
@@ -53,8 +54,20 @@ Json value_in(std::string_view text, const Column& column) {
   if (column.cell == Cell::test) return one_of(test_names);
   if (column.cell == Cell::venue) return one_of(std::array<std::string_view, 3>{"sim", "cpu", "gpu"});
   if (column.cell == Cell::flag) return one_of(std::array<std::string_view, 2>{"false", "true"}) == "true";
-  const double number = csv::number_of(text, fmt::format("figure for {}", column.key));
-  return column.cell == Cell::real ? Json(number) : Json(parse_whole(text).value_or(nearest_whole(number)));
+  const std::string figure = csv::plain_figure(text, decimal_mark, column.cell == Cell::whole);
+  const double number = parse_real(figure).value_or(-1);
+  if (number < 0)
+    fail("{} is not a figure for {}; use the file as the survey wrote it, or remove the row", in_quotes(text),
+         column.key);
+  return column.cell == Cell::real ? Json(number) : Json(parse_whole(figure).value_or(nearest_whole(number)));
+}
+
+char decimal_mark_in(const csv::TableReader& table) {
+  std::vector<std::string_view> figures;
+  for (const Column& column : columns) {
+    if (column.cell == Cell::whole || column.cell == Cell::real) figures.push_back(table[table.column(column.key)]);
+  }
+  return csv::decimal_mark_of(figures);
 }
 
 std::vector<Json> rows_in(Input& input) {
@@ -66,9 +79,10 @@ std::vector<Json> rows_in(Input& input) {
     while (table.next()) {
       if (rows.size() == most_rows) fail("it has more than the limit of {} rows; split it", with_commas(most_rows));
       if (lower_case(table[table.column("manager")]) == "manager") continue;  // Files that were joined.
+      const char decimal_mark = decimal_mark_in(table);
       Json::Members members;
       for (const Column& column : columns)
-        members.emplace_back(column.key, value_in(table[table.column(column.key)], column));
+        members.emplace_back(column.key, value_in(table[table.column(column.key)], column, decimal_mark));
       rows.push_back(Json::object(std::move(members)));
     }
   } catch (const InputError& error) {

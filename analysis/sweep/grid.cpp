@@ -1,6 +1,7 @@
 #include "analysis/sweep/grid.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 
@@ -9,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "models/machine/load.hpp"
+#include "traces/io/input.hpp"
 
 namespace mapsim {
 class Allocator;
@@ -125,13 +127,13 @@ void Grid::read_machine_inputs(const Request& request) {
     files.insert(choice.machine->files.begin(), choice.machine->files.end());
   if (!request.recorded_on.empty()) {
     recorded_on_ = std::make_unique<const Machine>(load_machine(request.recorded_on));
-    files.insert(recorded_on_->files.begin(), recorded_on_->files.end());
+    common_inputs_ = recorded_on_->files;
     context_.emplace_back("recorded_on",
                           Json::object({{"name", request.recorded_on}, {"checksum", checksum_of(*recorded_on_)}}));
   }
   if (!request.accesses.empty()) {
     rules_ = read_access_rules(request.accesses);
-    files.insert(request.accesses);
+    common_inputs_.push_back(request.accesses);
     Digest digest;
     for (const AccessRule& rule : rules_) {
       digest.add(rule.site, rule.kernel, rule.pattern, rule.share, rule.touched.value_or(unlimited), rule.skew,
@@ -139,7 +141,12 @@ void Grid::read_machine_inputs(const Request& request) {
     }
     context_.emplace_back("accesses", Json::object({{"name", request.accesses}, {"checksum", digest.text()}}));
   }
+  files.insert(common_inputs_.begin(), common_inputs_.end());
   inputs_.assign(files.begin(), files.end());
+  for (const std::string& file : inputs_) {
+    std::error_code missing;
+    checksums_[file] = std::filesystem::is_regular_file(file, missing) ? checksum_of_file(file) : "";
+  }
 }
 
 Case Grid::operator[](std::size_t index) const {
@@ -164,12 +171,31 @@ std::string Grid::key_of(const Case& one) const {
   return digest.text();
 }
 
+std::string Grid::digest_of_files(const Case& one) const {
+  if (!has_machines()) return "";
+  Digest digest;
+  for (const auto* files : {&one.machine->machine->files, &common_inputs_}) {
+    for (const std::string& file : *files) digest.add(checksums_.at(file));
+  }
+  return digest.text();
+}
+
 MachineOptions Grid::machine_options(const Case& one) const {
   return {.placement = spec_of(*one.placement),
           .mapping = spec_of(*one.mapping),
           .migration = spec_of(*one.migration),
           .recorded_on = recorded_on_.get(),
           .rules = rules_};
+}
+
+std::string checksum_of_file(const std::string& path) {
+  Digest digest;
+  Input input = at_place(printable(path), [&] { return open_input(path); });
+  for (std::string_view bytes = input.peek(); !bytes.empty(); bytes = input.peek()) {
+    for (const char byte : bytes) digest.add(static_cast<unsigned char>(byte));
+    input.skip(bytes.size());
+  }
+  return digest.text();
 }
 
 }  // namespace mapsim::sweep

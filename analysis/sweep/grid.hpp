@@ -1,6 +1,7 @@
 // The cases of a sweep: every combination of its traces, machines, policies and capacities, in one fixed order.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -80,6 +81,8 @@ class Grid {
   Case operator[](std::size_t index) const;
   /// Names a case by all that decides its result, but for its trace's content. Other sweeps give it the same name.
   [[nodiscard]] std::string key_of(const Case& one) const;
+  /// Of the bytes of the machine files and the access rules that the case reads.
+  [[nodiscard]] std::string digest_of_files(const Case& one) const;
 
   /// Each trace once.
   [[nodiscard]] const std::vector<std::string>& paths() const { return paths_; }
@@ -109,8 +112,13 @@ class Grid {
   std::unique_ptr<const Machine> recorded_on_;
   std::vector<AccessRule> rules_;
   std::vector<std::string> inputs_;
+  std::vector<std::string> common_inputs_;        // Those that every case reads.
+  std::map<std::string, std::string> checksums_;  // By input. A pipe has none.
   std::vector<std::string> varied_keys_;
   Json::Members context_;
 };
+
+/// Throws InputError.
+std::string checksum_of_file(const std::string& path);
 
 }  // namespace mapsim::sweep

@@ -1,17 +1,13 @@
 #include "analysis/sweep/journal.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <filesystem>
 #include <system_error>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "traces/io/output.hpp"
 
 namespace mapsim::sweep {
 namespace {
@@ -23,49 +19,42 @@ bool is_filled(const std::string& path) {
 
 }  // namespace
 
-Journal::Journal(std::string path, Header header) : path_{std::move(path)}, header_{std::move(header)} {
-  if (std::error_code missing; std::filesystem::exists(path_, missing)) take_file();
+Journal::Journal(Destination destination, Header header)
+    : destination_{std::move(destination)}, header_{std::move(header)}, lock_{destination_} {}
+
+std::vector<Json> Journal::stored() const {
+  return is_filled(destination_.path) ? read_results(destination_.path) : std::vector<Json>{};
 }
 
-Journal::~Journal() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
-
-void Journal::take_file() {
-  const int next = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (next < 0) fail_to_write(path_);
-  // Some file systems have no locks, and a sweep must run there too.
-  if (::flock(next, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    ::close(next);
-    throw PlacedError{printable(path_), "another sweep is writing it; give each sweep and each shard its own file"};
-  }
-  if (const int before = std::exchange(descriptor_, next); before >= 0) ::close(before);
-}
-
-std::vector<Json> Journal::stored() const { return is_filled(path_) ? read_results(path_) : std::vector<Json>{}; }
-
+/// A rename would leave the path free for a moment, and another sweep could take it.
 std::string Journal::set_aside() {
-  if (!is_filled(path_)) return "";
+  namespace fs = std::filesystem;
+  if (!is_filled(destination_.path)) return "";
+  destination_.check();
   std::error_code error;
-  const std::string target =
-      std::filesystem::is_symlink(path_, error) ? std::filesystem::canonical(path_).string() : path_;
-  std::string name = target + ".old";
-  if (::rename(target.c_str(), name.c_str()) != 0) fail_to_write(path_);
+  const std::string file = fs::is_symlink(destination_.path, error) ? destination_.target() : destination_.path;
+  std::string name = name_for_earlier(file, FileKind::sweep);
+  fs::remove(name, error);
+  fs::create_hard_link(file, name, error);
+  if (error) fs::copy_file(file, name, error);
+  if (error)
+    throw PlacedError{printable(name), "cannot write it: " + error.message() + "; check the folder and the disk"};
   return name;
 }
 
 void Journal::rewrite(std::span<const Json> rows) {
-  write_results(path_, header_, rows);
-  take_file();
+  write_results(*successor(), header_, rows);
+  end_ = Descriptor{::open(destination_.path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)};
+  if (!end_) fail_to_write(destination_.path);
 }
 
-void Journal::append(std::string_view line) { write_all(descriptor_, line, path_); }
+void Journal::append(std::string_view line) { end_.write(line, destination_.path); }
 
-bool can_grow(const std::string& path) {
-  std::error_code missing;
-  std::string name = path;
-  return strip_compression(name) == Compression::none && !path.starts_with("/dev/std") &&
-         (!std::filesystem::exists(path, missing) || std::filesystem::is_regular_file(path, missing));
+std::unique_ptr<Output> Journal::successor() { return std::make_unique<Output>(destination_, &lock_); }
+
+bool can_grow(const Destination& destination) {
+  std::string name = destination.path;
+  return strip_compression(name) == Compression::none && !destination.is_stream();
 }
 
 }  // namespace mapsim::sweep

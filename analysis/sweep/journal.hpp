@@ -10,32 +10,27 @@ namespace mapsim::sweep {
 /// While it lasts, no other sweep takes the file. Every failure is an InputError that names the file.
 class Journal {
  public:
-  Journal(std::string path, Header header);
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
-  ~Journal();
+  Journal(Destination destination, Header header);
 
   /// The rows that the file holds; none if it is not there.
   [[nodiscard]] std::vector<Json> stored() const;
-  /// Renames a file that is there, and returns the new name, or an empty text.
+  /// Gives a file that is there a second name, which outlasts `rewrite`. Returns that name, or an empty text.
   std::string set_aside();
   /// Replaces the file by one with these rows.
   void rewrite(std::span<const Json> rows);
   /// After `rewrite`. `line` is from the header's `line_of`.
   void append(std::string_view line);
-
-  [[nodiscard]] const Header& header() const { return header_; }
-  [[nodiscard]] const std::string& path() const { return path_; }
+  /// For the whole file once more. It must not outlive the journal.
+  [[nodiscard]] std::unique_ptr<Output> successor();
 
  private:
-  void take_file();
-
-  std::string path_;
+  Destination destination_;
   Header header_;
-  int descriptor_ = -1;
+  FileLock lock_;
+  Descriptor end_;
 };
 
 /// Whether rows can be added to it: it is no pipe or device, and is not compressed. Others get all rows at the end.
-bool can_grow(const std::string& path);
+bool can_grow(const Destination& destination);
 
 }  // namespace mapsim::sweep

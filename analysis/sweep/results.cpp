@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
+#include "traces/csv/figures.hpp"
 #include "traces/csv/table_reader.hpp"
 
 namespace mapsim::sweep {
@@ -80,6 +81,7 @@ constexpr Column columns[] = {
     {"suite", Cell::text},
     {"seed", Cell::whole},
     {"checksum", Cell::text},
+    {"digest", Cell::text},
     {"setup", Cell::json},
     {"varied", Cell::json},
     {"parameters", Cell::json},
@@ -96,7 +98,7 @@ std::string cell_of(const Json& value) {
 }
 
 /// A spreadsheet or a data frame may have saved it since.
-Json value_of(Cell cell, std::string_view text) {
+Json value_of(Cell cell, std::string_view text, char decimal_mark) {
   if (text.empty()) return {};
   if (cell == Cell::text || (cell == Cell::device && text == "cpu")) return csv::unguarded(text);
   if (cell == Cell::json) return Json::parse(text);
@@ -105,16 +107,13 @@ Json value_of(Cell cell, std::string_view text) {
     if (word != "true" && word != "false") fail("{} is neither true nor false", in_quotes(text));
     return word == "true";
   }
-  std::string digits{csv::unguarded(text)};
-  std::ranges::replace(digits, ',', '.');
-  if (cell == Cell::real) {
-    const auto real = parse_real(digits);
-    if (!real) fail("{} is not a number", in_quotes(text));
-    return *real;
-  }
-  const auto whole = csv::parse_handle(digits);
-  if (!whole) fail("{} is not a whole number; a spreadsheet may have rounded it", in_quotes(text));
-  return *whole;
+  const std::string figure = csv::plain_figure(csv::unguarded(text), decimal_mark, cell != Cell::real);
+  if (const auto whole = parse_whole(figure); whole && cell != Cell::real) return *whole;
+  const auto real = parse_real(figure);
+  if (!real) fail("{} is not a number", in_quotes(text));
+  if (cell == Cell::real) return *real;
+  const bool has_exponent = figure.find_first_of("eE") != std::string::npos;
+  fail("{} is not {}", in_quotes(text), has_exponent ? "exact: a spreadsheet has rounded it" : "a whole number from 0");
 }
 
 class RowReader {
@@ -144,13 +143,22 @@ class RowReader {
     } catch (const CutShort&) {
       return false;
     }
+    decimal_mark_ = csv::decimal_mark_of(figures());
     if (table_[key_].size() == key_length) return true;
     if (table_.has_line_end()) fail("the row lacks its key; use the file as the sweep wrote it, or remove the row");
     return false;
   }
 
+  [[nodiscard]] std::vector<std::string_view> figures() const {
+    std::vector<std::string_view> cells;
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      if (columns[i].cell == Cell::whole || columns[i].cell == Cell::real) cells.push_back(table_[places_[i]]);
+    }
+    return cells;
+  }
+
   [[nodiscard]] Json cell(std::string_view name, Cell type, std::size_t place) const try {
-    return value_of(type, table_[place]);
+    return value_of(type, table_[place], decimal_mark_);
   } catch (const InputError& error) {
     fail("{}: {}. Use the file as the sweep wrote it, or remove the row", name, error.what());
   }
@@ -179,6 +187,7 @@ class RowReader {
   std::size_t oom_event_ = 0;
   std::size_t oom_size_ = 0;
   std::size_t machine_ = 0;
+  char decimal_mark_ = 0;            // Of the row at hand.
   std::vector<std::size_t> places_;  // By column.
 };
 
@@ -242,8 +251,7 @@ std::string Header::line_of(const Json& row) const {
   return line_with(*this, row, [](std::string_view /*name*/, const Json& value) { return cell_of(value); });
 }
 
-void write_results(const std::string& path, const Header& header, std::span<const Json> rows) {
-  Output output{path};
+void write_results(Output& output, const Header& header, std::span<const Json> rows) {
   output.write(header.line());
   for (const Json& row : rows) output.write(header.line_of(row));
   output.commit();

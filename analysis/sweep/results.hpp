@@ -8,6 +8,7 @@
 
 #include "analysis/json.hpp"
 #include "traces/io/input.hpp"
+#include "traces/io/output.hpp"
 
 namespace mapsim::sweep {
 
@@ -26,8 +27,8 @@ struct Header {
   [[nodiscard]] std::string line_of(const Json& row) const;
 };
 
-/// Whole or not at all. Throws InputError.
-void write_results(const std::string& path, const Header& header, std::span<const Json> rows);
+/// It commits the output. Throws InputError.
+void write_results(Output& output, const Header& header, std::span<const Json> rows);
 
 bool is_results_file(const std::string& path);
 /// By case. A last row that was cut off is left out; of rows for one case, the last counts.

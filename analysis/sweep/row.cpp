@@ -103,8 +103,7 @@ void add_origin(const std::string& path, Json::Members& members, Json::Members& 
   members.emplace_back("seed", all["seed"]);
 }
 
-}  // namespace
-
+/// Empty if any of them could not be read.
 std::string checksum_of(Parts parts) {
   if (parts.size() == 1) return parts.front()->checksum;
   Digest digest;
@@ -115,13 +114,27 @@ std::string checksum_of(Parts parts) {
   return digest.text();
 }
 
+}  // namespace
+
+std::string digest_of(const Grid& grid, const Case& one, Parts parts) {
+  Digest digest;
+  digest.add(std::string_view{MAPSIM_VERSION}, grid.digest_of_files(one));
+  for (const auto& part : parts) {
+    if (part->digest.empty()) return "";
+    digest.add(part->digest);
+  }
+  return digest.text();
+}
+
 Json row_of(const Grid& grid, const Case& one, Parts parts) {
   const std::string checksum = checksum_of(parts);
+  const std::string digest = digest_of(grid, one, parts);
   Json::Members members{{"case", one.index},
                         {"cases", grid.size()},
                         {"trace", one.subject->label},
                         {"version", MAPSIM_VERSION},
                         {"checksum", checksum.empty() ? Json() : Json(checksum)},
+                        {"digest", digest.empty() ? Json() : Json(digest)},
                         {"setup", one.setup()},
                         {"varied", one.varied()},
                         {"key", grid.key_of(one)}};

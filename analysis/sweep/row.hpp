@@ -16,14 +16,16 @@ struct Loaded {
   TraceFacts facts;
   Bytes peak;  ///< What a capacity is a multiple of. A replay makes the refused requests too, so they count.
   std::string checksum;
+  std::string digest;  ///< Of all that the run holds.
   std::string error;
   Evidence evidence;
 };
 
 using Parts = std::span<const std::shared_ptr<const Loaded>>;
 
-/// Empty if any of them could not be read.
-std::string checksum_of(Parts parts);
+/// Of all that decides a row and is not in its key: the traces, the files of its machine, and mapsim's version. Empty
+/// if a trace could not be read.
+std::string digest_of(const Grid& grid, const Case& one, Parts parts);
 /// A failure is a row with its `error`.
 Json row_of(const Grid& grid, const Case& one, Parts parts);
 

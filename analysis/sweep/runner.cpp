@@ -5,6 +5,7 @@
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "traces/checksum.hpp"
+#include "traces/mtrace/mtrace.hpp"
 
 namespace mapsim::sweep {
 
@@ -25,12 +26,15 @@ void Runner::fill(std::size_t path) {
     loaded.file = loader_(name);
     const double spent = watch.seconds();
     const Run* run = at_place(printable(name), [&] { return &loaded.file->select(device_); });
+    Digest checksum;
+    add_run(checksum, *run);
     Digest digest;
-    add_run(digest, *run);
+    mtrace::add_all_of(digest, loaded.file->symbols, *run);
     loaded = {loaded.file,
               run,
               facts_of(name, *run, spent),
               std::max(run->trace.peak_requested, peak_live(run->trace)),
+              checksum.text(),
               digest.text(),
               {},
               evidence_of(*run, loaded.file->symbols)};
@@ -75,7 +79,7 @@ void Runner::run(std::span<const Task> tasks, const Deliver& deliver) {
     std::vector<std::shared_ptr<const Loaded>> parts;
     parts.reserve(one.subject->parts.size());
     for (const std::size_t path : one.subject->parts) parts.push_back(take(path, latest));
-    const bool still_holds = !task.checksum.empty() && task.checksum == checksum_of(parts);
+    const bool still_holds = !task.digest.empty() && task.digest == digest_of(grid_, one, parts);
     deliver(task.index, still_holds ? Json() : row_of(grid_, one, parts));
   });
 }

@@ -14,7 +14,7 @@ using Loader = std::function<std::shared_ptr<const TraceFile>(const std::string&
 
 struct Task {
   std::size_t index = 0;
-  std::string checksum;  ///< Of the trace from which its stored row was made, if it has one.
+  std::string digest;  ///< Of its stored row, if it has one.
 };
 
 /// Null says that the stored row still holds. It is called from any thread.

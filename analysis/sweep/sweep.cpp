@@ -6,9 +6,6 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "traces/format.hpp"
-#include "traces/in_memory.hpp"
-#include "traces/job.hpp"
 #include "traces/save.hpp"
 
 namespace mapsim::sweep {
@@ -52,13 +49,15 @@ Ledger::Ledger(const Grid& grid, const Options& options)
   lines_.resize(tasks_.size());
   wanted_ = tasks_.size();
   if (!options.output.empty()) check_output(grid, options.output);
-  if (options.output.empty() || !can_grow(options.output)) {
+  const Destination destination{options.output, FileKind::sweep, options.force};
+  if (options.output.empty() || !can_grow(destination)) {
     if (options.resumes) fail("--resume needs the sweep's file, as plain CSV; name it, as in -o results.csv");
+    // Opening a pipe would wait for its reader.
     if (std::error_code missing; !options.output.empty() && !std::filesystem::is_fifo(options.output, missing))
-      Output{options.output}.write("");  // So that a bad name shows now.
+      output_ = std::make_unique<Output>(destination);
     return;
   }
-  journal_ = std::make_unique<Journal>(options.output, header_);
+  journal_ = std::make_unique<Journal>(destination, header_);
   if (options.resumes) {
     resume();
   } else if (const std::string name = journal_->set_aside(); !name.empty()) {
@@ -80,7 +79,7 @@ void Ledger::resume() {
     const auto found = stored.extract(grid_.key_of(one));
     if (!found) continue;
     rows_[i] = renumbered(found.mapped(), grid_, one);
-    tasks_[i].checksum = rows_[i]["checksum"].text();
+    tasks_[i].digest = rows_[i]["digest"].text();
     --wanted_;
   }
   if (stored.empty()) return;
@@ -102,8 +101,16 @@ void Ledger::put(std::size_t index, Json row) {
   std::string line = options_.output.empty() ? "" : header_.line_of(row);
   const std::lock_guard lock{mutex_};
   Json& kept = rows_.at(index / options_.shard.count);
-  if (!kept.is_null() && !row["error"].is_null()) return void(++unchecked_);
-  ++(kept.is_null() ? done_ : replaced_);
+  if (kept.is_null()) {
+    ++done_;
+  } else if (row["digest"].is_null()) {  // The trace may be back later, and the same.
+    ++unchecked_;
+    line = header_.line_of(kept);
+  } else if (kept["digest"].is_null() || kept["version"].text() != row["version"].text()) {
+    ++outdated_;
+  } else {
+    ++replaced_;
+  }
   if (journal_) journal_->append(line);
   kept = std::move(row);
   lines_[index / options_.shard.count] = std::move(line);
@@ -112,11 +119,17 @@ void Ledger::put(std::size_t index, Json row) {
 
 std::vector<Json> Ledger::finish() && {
   if (replaced_ != 0)
-    warn(fmt::format("a trace has changed since, so {} ran again", counted(replaced_, "stored case")));
-  if (unchecked_ != 0)
-    warn(fmt::format("a trace has changed and now fails; its stored rows ({}) are kept", with_commas(unchecked_)));
+    warn(fmt::format("a trace or a machine's file has changed since, so {} ran again",
+                     counted(replaced_, "stored case")));
+  if (outdated_ != 0) warn(fmt::format("{} ran again, which another release had stored", counted(outdated_, "case")));
+  if (unchecked_ != 0) {
+    warn(fmt::format("a trace cannot be read, so its stored rows ({}) are not used; they stay in the file",
+                     with_commas(unchecked_)));
+  }
   if (!options_.output.empty()) {
-    Output output{options_.output};
+    if (journal_) output_ = journal_->successor();
+    if (!output_) output_ = std::make_unique<Output>(Destination{options_.output, FileKind::sweep});
+    Output& output = *output_;
     output.write(header_.line());
     for (std::size_t i = 0; i < rows_.size(); ++i)
       output.write(lines_[i].empty() ? header_.line_of(rows_[i]) : lines_[i]);
@@ -126,10 +139,7 @@ std::vector<Json> Ledger::finish() && {
 }
 
 void check_paths(const Grid& grid) {
-  for (const std::string& path : grid.paths()) {
-    if (std::error_code missing; !is_built_in(path) && !is_in_memory(path) && !std::filesystem::exists(path, missing))
-      at_place(printable(path), [&] { open_input(path); });
-  }
+  for (const std::string& path : grid.paths()) require_trace(path);
 }
 
 std::vector<Json> run(const Grid& grid, const Options& options, const Loader& loader) {

@@ -23,6 +23,7 @@ struct Options {
   std::optional<std::int32_t> device;
   Shard shard;
   std::string output;  ///< A CSV file, or empty.
+  bool force = false;  ///< `output` may be a file of another kind.
   bool resumes = false;
   Progress progress;  ///< Of the cases that had no stored row. One thread at a time calls it; it may throw to stop.
   std::function<void(const std::string&)> warn;
@@ -33,7 +34,7 @@ class Ledger {
   /// Both must outlive it. Throws InputError.
   Ledger(const Grid& grid, const Options& options);
 
-  /// Rising. Those with a stored row only check that their trace is the same.
+  /// Rising. Those with a stored row only check that its digest is the same.
   [[nodiscard]] const std::vector<Task>& tasks() const { return tasks_; }
   /// A `Deliver`, for any thread. It saves the row.
   void put(std::size_t index, Json row);
@@ -48,6 +49,7 @@ class Ledger {
   const Options& options_;
   Header header_;
   std::unique_ptr<Journal> journal_;
+  std::unique_ptr<Output> output_;  // For a file that cannot grow.
   std::vector<Task> tasks_;
 
   std::mutex mutex_;
@@ -55,7 +57,9 @@ class Ledger {
   std::vector<std::string> lines_;  // Of the new rows. Workers make them, so that the end has little to do alone.
   std::size_t wanted_ = 0;
   std::size_t done_ = 0;
+  // Stored rows that no longer hold: an input has changed, another release stored them, or their trace is unreadable.
   std::size_t replaced_ = 0;
+  std::size_t outdated_ = 0;
   std::size_t unchecked_ = 0;
 };
 

@@ -63,11 +63,11 @@ Ending capture(const CaptureOptions& options) {
     fail("cannot write in {}: {}; check the folder", printable(folder.string()),
          std::generic_category().message(errno));
   }
+  const EarlierTraces earlier{options};
   const fs::path spool = make_spool(options);
   if (spool.empty()) return run_job(options.command, {});
 
   std::error_code ignored;
-  const auto began = fs::last_write_time(spool, ignored);
   Ending ending;
   try {
     ending = run_job(options.command, instructions(options, spool));
@@ -75,7 +75,7 @@ Ending capture(const CaptureOptions& options) {
     fs::remove(spool, ignored);
     throw;
   }
-  if (collect(spool, began, options) && !options.spool) fs::remove_all(spool, ignored);
+  if (collect(spool, earlier, options) && !options.spool) fs::remove_all(spool, ignored);
   if (!fs::remove(spool, ignored) && fs::exists(spool, ignored))
     options.say("the raw files are in " + printable(spool.string()));
   return ending;

@@ -3,14 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <set>
 
 #include "capture/raw/rank.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "traces/format.hpp"
-#include "traces/job.hpp"
 #include "traces/save.hpp"
 
 namespace mapsim::capture {
@@ -40,7 +38,12 @@ std::string name_in_folder(const Run& run, std::set<std::string>& taken) {
   return name + ".mtrace";
 }
 
-void write(const TraceFile& file, const std::string& path, const CaptureOptions& options) {
+struct Written {
+  std::unique_ptr<Output> output;  ///< It is still to be committed.
+  std::uint64_t events = 0;
+};
+
+Written write(const TraceFile& file, const std::string& path, const CaptureOptions& options) {
   std::vector<const Run*> runs;
   std::uint64_t events = 0;
   std::set<std::string> said;
@@ -51,8 +54,10 @@ void write(const TraceFile& file, const std::string& path, const CaptureOptions&
       if (said.insert(note).second) options.say(fmt::format("warning: {}: {}", printable(path), printable(note)));
     }
   }
-  save(path, file.symbols, runs);
-  options.say(fmt::format("wrote {} to {}", counted(events, "event"), printable(path)));
+  auto output = std::make_unique<Output>(Destination{path, FileKind::capture, options.force});
+  write_trace(file.symbols, runs, *output);
+  output->finish();
+  return {std::move(output), events};
 }
 
 constexpr std::uintmax_t most_for_idle = 1U << 20U;
@@ -64,17 +69,9 @@ bool is_idle(const std::string& raw) try {
   return false;
 }
 
-void warn_of_older_files(fs::file_time_type began, const CaptureOptions& options) {
-  constexpr std::chrono::seconds clock_slack{1};
-  const auto is_older = [&](const std::string& path) { return fs::last_write_time(path) < began - clock_slack; };
-  if (std::ranges::none_of(files_of_job(options.output), is_older)) return;
-  options.say(
-      fmt::format("warning: {} also holds traces of an earlier run; move them away", printable(options.output)));
-}
-
 }  // namespace
 
-bool collect(const fs::path& spool, fs::file_time_type began, const CaptureOptions& options) try {
+bool collect(const fs::path& spool, const EarlierTraces& earlier, const CaptureOptions& options) try {
   std::vector<std::pair<std::uintmax_t, std::string>> raws;
   for (const fs::directory_entry& entry : fs::directory_iterator{spool})
     raws.emplace_back(entry.file_size(), entry.path());
@@ -96,19 +93,33 @@ bool collect(const fs::path& spool, fs::file_time_type began, const CaptureOptio
   if (needs_folder) make_folder(options.output, options);
   std::set<std::string> taken;
   bool all_converted = true;
-  for (const auto& raw : raws) {
+  const auto attempt = [&](const auto& work) {
     try {
-      const TraceFile file = load(raw.second);
-      write(file,
-            needs_folder ? fmt::format("{}/{}", options.output, name_in_folder(file.runs.front(), taken))
-                         : options.output,
-            options);
+      work();
     } catch (const InputError& error) {
       options.say(fmt::format("warning: {}", error.what()));
       all_converted = false;
     }
+  };
+  std::vector<Written> traces;
+  for (const auto& raw : raws) {
+    attempt([&] {
+      const TraceFile file = load(raw.second);
+      const std::string path = needs_folder
+                                   ? fmt::format("{}/{}", options.output, name_in_folder(file.runs.front(), taken))
+                                   : options.output;
+      traces.push_back(write(file, path, options));
+    });
   }
-  if (needs_folder && all_converted && !is_rank) warn_of_older_files(began, options);
+  if (needs_folder && !traces.empty()) earlier.make_way_for(taken);
+  for (const Written& trace : traces) {
+    attempt([&] {
+      trace.output->commit();
+      options.say(
+          fmt::format("wrote {} to {}", counted(trace.events, "event"), printable(trace.output->destination().path)));
+    });
+  }
+  if (needs_folder) earlier.warn_of_strangers();
   return all_converted;
 } catch (const std::exception& error) {
   options.say(fmt::format("warning: the trace was not written: {}", error.what()));

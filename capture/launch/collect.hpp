@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
-#include "capture/launch/capture.hpp"
+#include "capture/launch/earlier.hpp"
 
 namespace mapsim::capture {
 
-/// Converts each raw file of a job that `began` then, and reports on it. False if one could not be converted.
-bool collect(const std::filesystem::path& spool, std::filesystem::file_time_type began, const CaptureOptions& options);
+/// Converts each raw file of a job, and reports on it. False if one could not be converted.
+bool collect(const std::filesystem::path& spool, const EarlierTraces& earlier, const CaptureOptions& options);
 
 }  // namespace mapsim::capture

@@ -86,6 +86,7 @@ int sweep_together(const std::vector<std::string>& words) {
 }  // namespace mapsim::cli::mpi
 
 int main(int argc, char** argv) {
+  mapsim::cli::prepare_process();
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   std::optional<int> status;

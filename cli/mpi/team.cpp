@@ -67,7 +67,7 @@ void lead(sweep::Ledger& ledger, sweep::Runner& runner) {
       const Json question = Json::parse(message.text);
       Json::Items batch;
       for (const Task& task : dealer.deal(question["wanted"].whole(), runner.jobs()))
-        batch.push_back(Json::array(Json::Items{task.index, task.checksum}));
+        batch.push_back(Json::array(Json::Items{task.index, task.digest}));
       followers -= batch.empty() ? 1 : 0;
       send(message.sender, Json::array(std::move(batch)).compact());
       for (const Json& row : question["rows"].items()) ledger.put(row["case"].whole(), row);

@@ -26,7 +26,7 @@ Device = int | str
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A timeline is of one replay, and is all that it gives.
-_NOT_OF_TIMELINES = {"log", "parts", "parts_log", "timeline", "pages", "shares"}
+_NOT_OF_TIMELINES = {"log", "parts", "parts_log", "timeline", "pages", "shares", "force"}
 _plugins: dict[bytes, list[str]] = {}  # What each has added, by its whole path.
 
 
@@ -144,13 +144,13 @@ def sweep(
 
 
 @_with_keywords
-def check(policy: str | type[Policy], *, output: Path | None = None, **flags: Any) -> Record:
+def check(policy: str | type[Policy], *, output: Path | None = None, force: bool = False, **flags: Any) -> Record:
     """Runs the contract suite on a class or a SPEC. Unless it has `passed`, the smallest failing trace is written."""
     if isinstance(policy, Spec):
         spec = f"{register(policy.policy).kind}:{policy}"
     else:
         spec = policy if isinstance(policy, str) else f"{register(policy).kind}:{policy.name}"
-    request = Request("check", flags_of("check"), {"output": output} | flags)
+    request = Request("check", flags_of("check"), {"output": output, "force": force} | flags)
     request.operands.append(word_of(spec))
     record: Record = answer("check", _with_plugins(request))
     if record["failure"] and is_class(record["kind"], record["policy"]):
@@ -210,13 +210,14 @@ def plan(
     trace: Source,
     *,
     output: Path | None = None,
+    force: bool = False,
     capacity: Size | None = None,
     time_limit: float | None = None,
     device: Device | None = None,
     **flags: Any,
 ) -> Record:
     """The `peak` of a plan for a trace or a table of lifetimes, and its `lower_bound`. `output` gets the offsets."""
-    keywords = {"output": output, "capacity": capacity, "time_limit": time_limit, "device": device}
+    keywords = {"output": output, "force": force, "capacity": capacity, "time_limit": time_limit, "device": device}
     record: Record = _run("plan", [trace], keywords | flags)
     return record
 
@@ -226,6 +227,7 @@ def report(
     trace: Source | Iterable[Mapping[Any, Any]],
     *,
     output: Path | None = None,
+    force: bool = False,
     allocator: AllocatorSpec | Iterable[AllocatorSpec] | None = None,
     capacity: Size | None = None,
     device: Device | None = None,
@@ -241,9 +243,9 @@ def report(
         request.operands.append(b"sweep")
         made = Report(_core.sweep_page(request, json.dumps(rows_from(trace))).decode())
         if output:
-            made.save(output)
+            made.save(output, force=force)
         return made
-    return Report(_run("report", [trace], keywords | flags | {"output": output or os.devnull})["html"])
+    return Report(_run("report", [trace], keywords | flags | {"output": output or os.devnull, "force": force})["html"])
 
 
 def timeline(

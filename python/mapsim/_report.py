@@ -4,7 +4,7 @@ import html
 import os
 
 from . import _core
-from ._calls import Request
+from ._calls import Request, flags_of
 from ._words import word_of
 
 
@@ -25,8 +25,11 @@ class Report:
         rights = 'sandbox="allow-scripts" allow="clipboard-write *"'
         return f'<iframe title="mapsim report" {rights} style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """The file appears whole or not at all. A name that ends in .gz or .zst is compressed."""
-        request = Request("save", {}, {})
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """The file appears whole or not at all. A name that ends in .gz or .zst is compressed.
+
+        It replaces a file that is no report only with `force`.
+        """
+        request = Request("save", flags_of("report"), {"force": force})
         request.operands.append(word_of(os.fspath(path)))
         _core.write(request, self.html.encode())

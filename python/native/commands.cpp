@@ -89,7 +89,7 @@ void write_file(nb::handle request, const nb::bytes& content) {
   Call call{request};
   const std::string_view bytes{content.c_str(), content.size()};
   call.run([&] {
-    Output output{call.arguments().operands.front()};
+    Output output{cli::destination_from(call.arguments(), call.arguments().operands.front(), FileKind::report)};
     output.write(bytes);
     output.commit();
   });

@@ -145,7 +145,7 @@ class RecorderTest(CaptureTest):
 
     def test_each_process_gets_a_file_and_commands_take_them_together(self) -> None:
         self.write("run.mtrace", "an earlier trace")
-        self.capture(JOB, "fork-first")
+        self.capture(JOB, "fork-first", flags=("--force",))
         self.assertEqual([path.name[:3] for path in self.trace.iterdir()], ["pid", "pid"])
         self.assertEqual((self.folder / "run.mtrace.old").read_text(), "an earlier trace")
 

@@ -54,7 +54,7 @@ class Fuzzed {
  private:
   /// No change would get past a checksum, so the input is blocks as a tag, a 16-bit length and the plain bytes.
   [[nodiscard]] TraceFile read_mtrace(std::string_view bytes) const {
-    Output output{folder_ / "in"};
+    Output output{{folder_ / "in", FileKind::mtrace, true}};
     mtrace::write_start(output);
     while (bytes.size() >= 6) {
       const std::string_view payload =
@@ -180,7 +180,7 @@ class Fuzzed {
     const std::array migrations{"none", "lru", "uvm", "hotness", "prefetch", "belady"};
     replay_on(small_machine(), {&source, 1}, {}, {.migration = Spec{migrations.at(stored.size() % migrations.size())}});
     const auto write = [&](const char* name, const Run* written) {
-      Output nowhere{"/dev/null"};
+      Output nowhere{{"/dev/null", FileKind::other}};
       format_for(name)->write(file.symbols, {&written, 1}, nowhere);
     };
     write(".csv", &run);

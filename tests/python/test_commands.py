@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -333,6 +334,25 @@ class ReportTest(MachineTest):
             self.assertTrue(gzip.decompress((self.folder / name).read_bytes()).decode() == report.html)
         self.assertIn("</html>", mapsim.report("gen:scan", output=os.devnull).html)
         self.assertRaisesRegex(mapsim.InputError, "no/x.html: cannot write", report.save, self.folder / "no/x.html")
+
+    def test_only_force_replaces_another_kind_of_file(self) -> None:
+        rows = mapsim.sweep(DEMO)
+        path = self.folder / "kept"
+        writers: list[Callable[[bool], object]] = [
+            lambda force: mapsim.report(rows).save(path, force=force),
+            lambda force: mapsim.report(rows, output=path, force=force),
+            lambda force: mapsim.report("gen:scan", output=path, force=force),
+            lambda force: mapsim.plan("gen:scan", output=path, force=force),
+            lambda force: mapsim.sweep("gen:scan", output=path, force=force),
+            lambda force: mapsim.replay("gen:scan", log=path, force=force),
+        ]
+        for write in writers:
+            path.write_text("mine")
+            self.assertRaisesRegex(mapsim.InputError, "kept: it holds something else", write, False)
+            self.assertEqual(path.read_text(), "mine")
+            write(True)
+            self.assertNotEqual(path.read_text(), "mine")
+            write(False)
 
     def test_it_overwrites_no_input(self) -> None:
         path = self.trace(row("alloc", "a", 512))

@@ -34,7 +34,9 @@ class Folder {
   /// The run as the format of `name` writes it.
   [[nodiscard]] std::string bytes_of(const Run& run, const std::string& name, const Symbols& symbols = {}) const {
     const Run* const runs = &run;
-    save(*this / name, symbols, {&runs, 1});
+    Output output{destination_for(*this / name, true)};
+    write_trace(symbols, {&runs, 1}, output);
+    output.commit();
     std::ifstream file{*this / name, std::ios::binary};
     return {std::istreambuf_iterator<char>{file}, {}};
   }

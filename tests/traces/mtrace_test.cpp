@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t start_size = 12;
 
 std::string bytes_of_block(const Folder& folder, const mtrace::Block& block) {
-  Output output{folder / "block"};
+  Output output{{folder / "block", FileKind::other, true}};
   mtrace::write_block(output, block);
   output.commit();
   std::ifstream file{folder / "block", std::ios::binary};
@@ -111,7 +111,7 @@ TEST_CASE("damage under a valid checksum is refused or harmless") {
     std::vector<mtrace::Block> damaged = blocks;
     std::string& payload = damaged[random() % damaged.size()].payload;
     payload[random() % payload.size()] = static_cast<char>(random());
-    Output output{folder / "b.mtrace"};
+    Output output{{folder / "b.mtrace", FileKind::mtrace, true}};
     output.write(start);
     for (const mtrace::Block& block : damaged) mtrace::write_block(output, block);
     output.commit();

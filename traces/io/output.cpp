@@ -4,96 +4,100 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
-#include <climits>
 #include <filesystem>
-#include <system_error>
 #include <utility>
 
 #include "core/fail.hpp"
-#include "core/text.hpp"
 
 namespace mapsim {
 namespace {
 
-/// N for /dev/fd/N and its other names, else -1.
-int descriptor_named(std::string_view path) {
-  if (path == "/dev/stdout") return STDOUT_FILENO;
-  if (path == "/dev/stderr") return STDERR_FILENO;
-  for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
-    if (!path.starts_with(folder)) continue;
-    const std::uint64_t number = parse_whole(path.substr(folder.size())).value_or(UINT64_MAX);
-    if (number <= INT_MAX) return static_cast<int>(number);
-  }
-  return -1;
-}
+std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.number()); }
 
 }  // namespace
 
-Output::Output(std::string path) : path_{std::move(path)}, target_{path_}, compression_{strip_compression(target_)} {
-  if (const int open = descriptor_named(path_); open >= 0) {  // It may lead to a file that has other output too.
-    descriptor_ = ::fcntl(open, F_DUPFD_CLOEXEC, 0);
-    if (descriptor_ < 0) fail_to_write(path_);
+Output::Output(Destination destination, FileLock* lock) : destination_{std::move(destination)}, lock_{lock} {
+  const std::string& path = destination_.path;
+  std::string name = path;
+  compression_ = strip_compression(name);
+  if (destination_.is_stream()) {
+    const auto number = destination_.descriptor();  // It may lead to a file that has other output too.
+    descriptor_ =
+        Descriptor{number ? ::fcntl(*number, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), O_WRONLY | O_CLOEXEC)};
+    if (!descriptor_) fail_to_write(path);
     return;
   }
-  struct stat existing {};
-  const bool exists = ::stat(path_.c_str(), &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) {
-    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) fail_to_write(path_);
-    return;
+  if (lock_ == nullptr && (destination_.kind == FileKind::sweep || destination_.kind == FileKind::survey)) {
+    own_lock_ = std::make_unique<FileLock>(destination_);
+    lock_ = own_lock_.get();
   }
-  std::error_code error;
-  const auto resolved = std::filesystem::weakly_canonical(path_, error);
-  target_ = error ? path_ : resolved.string();
-  const auto folder = std::filesystem::path{target_}.parent_path();
-  for (int attempt = 0; descriptor_ < 0; ++attempt) {
-    temporary_ = folder / fmt::format(".mapsim-{}-{}.tmp", ::getpid(), attempt);
-    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ < 0 && errno != EEXIST) fail_to_write(path_);
-  }
-  if (exists) ::fchmod(descriptor_, existing.st_mode & 0777U);
+  destination_.check();
+  target_ = destination_.target();
+  open_temporary();
 }
 
-Output::~Output() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+/// A file without a name leaves nothing behind, however the process ends. Not every file system has those.
+void Output::open_temporary() {
+  struct stat existing {};
+  const bool exists = ::stat(target_.c_str(), &existing) == 0;
+  if (!exists && (errno != ENOENT || destination_.path.empty())) fail_to_write(destination_.path);
+  const std::string folder = std::filesystem::path{target_}.parent_path();
+  descriptor_ = Descriptor{::open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666)};
+  if (!descriptor_ || ::access(link_to(descriptor_).c_str(), F_OK) != 0) {
+    name_temporary([&](const char* name) {
+      descriptor_ = Descriptor{::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+      return static_cast<bool>(descriptor_);
+    });
+  }
+  if (exists) ::fchmod(descriptor_.number(), existing.st_mode & 0777U);
+}
+
+/// `create` makes a file of the name that it is given, or sets `errno` and returns false.
+template <class Create>
+void Output::name_temporary(const Create& create) {
+  static std::atomic<unsigned> count;
+  const std::filesystem::path folder = std::filesystem::path{target_}.parent_path();
+  while (!temporary_) {
+    const std::string name = folder / fmt::format(".mapsim-{}-{}.tmp", ::getpid(), count++);
+    if (create(name.c_str())) {
+      temporary_.emplace(name);
+    } else if (errno != EEXIST) {
+      fail_to_write(destination_.path);
+    }
+  }
 }
 
 void Output::flush() {
-  if (descriptor_ < 0) return;
+  if (!descriptor_) return;
   if (compression_ != Compression::none) buffer_ = compressed(compression_, buffer_);
-  write_all(descriptor_, buffer_, path_);
+  descriptor_.write(buffer_, destination_.path);
   buffer_.clear();
 }
 
-void Output::commit() {
+void Output::finish() {
+  if (!descriptor_ || std::exchange(is_finished_, true)) return;
   flush();
-  if (temporary_.empty()) return;
-  if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_);
-  if (::close(std::exchange(descriptor_, -1)) != 0 || ::rename(temporary_.c_str(), target_.c_str()) != 0)
-    fail_to_write(path_);
-  temporary_.clear();
+  buffer_.shrink_to_fit();
+  if (!target_.empty() && ::fsync(descriptor_.number()) != 0 && errno != EINVAL) fail_to_write(destination_.path);
 }
 
-void fail_to_write(const std::string& path) {
-  const std::string cause = std::generic_category().message(errno);
-  throw PlacedError{printable(path), fmt::format("cannot write it: {}; check the folder and the disk", cause)};
-}
-
-void write_all(int descriptor, std::string_view bytes, const std::string& path) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail_to_write(path);
-    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+void Output::commit() {
+  finish();
+  if (target_.empty()) return;
+  destination_.check();  // Another file may have come since.
+  name_temporary([&](const char* name) {
+    return ::linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+  });
+  Leftover& temporary = present(temporary_);
+  if (lock_ != nullptr) {
+    lock_->replace_by(temporary.path());
+  } else if (::rename(temporary.path().c_str(), target_.c_str()) != 0) {
+    fail_to_write(destination_.path);
   }
-}
-
-void refuse_to_overwrite(const std::string& input, const std::string& output) {
-  std::error_code either_is_missing;
-  if (std::filesystem::equivalent(input, output, either_is_missing)) {
-    throw PlacedError{printable(output), "this is the input, which is never overwritten; choose another name"};
-  }
+  temporary.keep();
+  descriptor_ = {};
 }
 
 }  // namespace mapsim

@@ -1,48 +1,55 @@
-// Writes a file so that it appears whole or not at all. A name that ends in .gz or .zst is compressed.
+// The one way in which a command writes a file. The file appears whole or not at all, and replaces only what its
+// Destination allows. A name that ends in .gz or .zst is compressed.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "traces/io/compression.hpp"
+#include "traces/io/destination.hpp"
 
 namespace mapsim {
 
-/// Every failure is an InputError that names the file.
+/// Every failure is an InputError that names the file. Make it before long work, so that a refusal comes early.
 class Output {
  public:
-  explicit Output(std::string path);
+  /// It locks the results of a sweep or a survey, unless the caller holds that `lock` already.
+  explicit Output(Destination destination, FileLock* lock = nullptr);
   /// One that only gathers its `bytes`.
   Output() = default;
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   /// Without `commit`, whatever was at the path stays as it was.
-  ~Output();
+  ~Output() = default;
 
   void write(std::string_view bytes) {
     buffer_ += bytes;
     if (buffer_.size() >= std::size_t{1} << 20U) flush();
   }
+  /// Puts all that was written on the disk, but not yet under its name. Files that belong together do this first.
+  void finish();
   void commit();
+
+  [[nodiscard]] const Destination& destination() const { return destination_; }
   [[nodiscard]] std::string bytes() && { return std::move(buffer_); }
 
  private:
+  void open_temporary();
+  template <class Create>
+  void name_temporary(const Create& create);
   void flush();
 
-  std::string path_;
-  std::string target_;     // The path, through symbolic links.
-  std::string temporary_;  // Empty for a pipe or a device, which is written in place.
+  Destination destination_{{}, FileKind::other};
+  std::string target_;  // Empty for a stream, which is written in place.
   Compression compression_{};
-  int descriptor_ = -1;
+  std::unique_ptr<FileLock> own_lock_;
+  FileLock* lock_ = nullptr;
+  Descriptor descriptor_;
+  std::optional<Leftover> temporary_;  // Absent while the file has no name.
+  bool is_finished_ = false;
   std::string buffer_;
 };
-
-/// Throws InputError, with the cause that `errno` gives.
-[[noreturn]] void fail_to_write(const std::string& path);
-/// To the open file of that name. Throws InputError.
-void write_all(int descriptor, std::string_view bytes, const std::string& path);
-
-/// Throws InputError if both name one file.
-void refuse_to_overwrite(const std::string& input, const std::string& output);
 
 }  // namespace mapsim

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "core/digest.hpp"
 #include "traces/io/input.hpp"
 #include "traces/io/output.hpp"
 #include "traces/trace_file.hpp"
@@ -12,5 +13,11 @@ namespace mapsim::mtrace {
 /// A file that was cut opens up to its last whole block of events, with a note.
 TraceFile read(Input& input);
 void write(const Symbols& symbols, std::span<const Run* const> runs, Output& output);
+
+/// Adds all that a file of this run alone would hold, so that a new column counts without further ado.
+void add_all_of(Digest& digest, const Symbols& symbols, const Run& run);
+
+/// Whether `capture` wrote the file, and not `convert`. It reads up to the first run's header. Throws InputError.
+bool is_capture(Input& input);
 
 }  // namespace mapsim::mtrace

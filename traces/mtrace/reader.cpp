@@ -45,6 +45,11 @@ class RunReader {
     recording_.is_approximate = header_.is_approximate;
     recording_.asked_settings = header_.asked_settings;
     recording_.oldest_release = header_.oldest_release;
+    if (header_.is_simulated) {
+      if (header_.capacity > max_size) corrupt("a capacity is over the limit");
+      recording_.simulated = {header_.has_capacity ? std::optional{header_.capacity} : std::nullopt,
+                              header_.has_falling_addresses, header_.started_empty};
+    }
     run_.device = header_.device;
     run_.gpu = header_.gpu;
     run_.trace.live_at_start = header_.live_at_start;
@@ -216,5 +221,18 @@ class Reader {
 }  // namespace
 
 TraceFile read(Input& input) { return Reader{}.run(input); }
+
+bool is_capture(Input& input) {
+  read_start(input);
+  const auto next_block = [&] {
+    std::optional<Block> block = read_block(input);
+    if (!block) corrupt("it holds no run");
+    return std::move(*block);
+  };
+  Block block = next_block();
+  while (block.tag != tag::run) block = next_block();
+  return std::ranges::any_of(rows_of<RunHeader>(TableReader{block.payload}),
+                             [](const RunHeader& header) { return header.looks_captured() && !header.is_copy; });
+}
 
 }  // namespace mapsim::mtrace

@@ -25,10 +25,21 @@ struct RunHeader {
   bool has_threads = false;
   bool at_driver_level = false;
   bool is_approximate = false;
+  bool is_copy = false;  ///< It was converted from a capture, which is another file.
+  bool is_simulated = false;
+  bool has_capacity = false;  ///< This and the next three are those of `SimulatedOn`.
+  Bytes capacity;
+  bool has_falling_addresses = false;
+  bool started_empty = false;
   std::string allocator;
   std::string gpu;
   std::string asked_settings;
   std::string oldest_release;
+
+  /// Snapshots name no process, and the recording of a profile is approximate.
+  [[nodiscard]] bool looks_captured() const {
+    return has_recording && process != 0 && !is_approximate && !is_simulated;
+  }
 };
 
 /// A block of a layout, as a row.
@@ -95,6 +106,12 @@ void columns(Table& table, std::span<Row> rows) {
     plain("gpu", &R::gpu);
     plain("asked_settings", &R::asked_settings);
     plain("oldest_release", &R::oldest_release);
+    plain("is_copy", &R::is_copy);
+    plain("is_simulated", &R::is_simulated);
+    plain("has_capacity", &R::has_capacity);
+    plain("capacity", &R::capacity);
+    plain("has_falling_addresses", &R::has_falling_addresses);
+    plain("started_empty", &R::started_empty);
   } else if constexpr (std::is_same_v<R, StreamInfo>) {
     plain("handle", &R::handle);
     plain("name", &R::name);

@@ -93,7 +93,10 @@ class SurveyTest(CommandTest):
         table = list(csv.reader(io.StringIO(text)))
         self.assertEqual(table[0], list(rows[0]))
         by_semicolons = "".join(";".join(cell.replace(".", ",") for cell in line[::-1]) + "\r\n" for line in table)
+        grouped = io.StringIO()
+        csv.writer(grouped).writerows([f"{int(cell):,}" if cell.isdigit() else cell for cell in line] for line in table)
         for saved in (
+            grouped.getvalue().encode(),
             text.replace("true", "TRUE").replace("sim", "Sim").encode("utf-16"),
             by_semicolons.encode("utf-8-sig"),
         ):

@@ -3,8 +3,10 @@
 import csv
 import io
 import os
+import subprocess
 from pathlib import Path
 
+from tests.support.harness import COMMAND, FAULTS
 from tests.support.sweeps import SweepTest, table_of
 
 V1 = Path(__file__).with_name("v1-results.csv")
@@ -84,8 +86,117 @@ class ResultsTest(SweepTest):
 
     def test_without_resume_the_earlier_file_is_kept(self) -> None:
         self.out.write_text("hours of work")
-        self.assertIn("results.csv.old", self.mapsim("sweep", *self.words).stderr)
-        self.assertEqual((self.folder / "results.csv.old").read_text(), "hours of work")
+        self.assertIn("results.csv.old", self.mapsim("sweep", *self.words, "--force").stderr)
+        first = self.out.read_text()
+        self.assertIn("results.csv.old2", self.mapsim("sweep", *self.words, "--allocator", "bfc").stderr)
+        self.assertEqual([Path(f"{self.out}{end}").read_text() for end in (".old", ".old2")], ["hours of work", first])
+
+    def test_sweeps_that_start_together_lose_no_row(self) -> None:
+        """One is refused, or it comes late and sets the other's file aside."""
+        for pair in range(20):
+            out = self.folder / f"pair{pair}.csv"
+            jobs = {
+                allocator: subprocess.Popen(
+                    [COMMAND, "sweep", "gen:scan", "--seeds", "8", "--allocator", allocator, "-o", out],
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    text=True,
+                )
+                for allocator in ("tlsf", "slab")
+            }
+            said = {allocator: job.communicate()[1] for allocator, job in jobs.items()}
+            done = [allocator for allocator, job in jobs.items() if job.returncode == 0]
+            stored = [row["allocator"] for path in self.folder.glob(f"{out.name}*") for row in table_of(path)]
+            self.assertEqual(sorted(stored), sorted(done * 8))
+            self.assertTrue(done)
+            for allocator in jobs.keys() - {*done}:
+                self.assertIn("another sweep", said[allocator])
+
+    def test_no_command_takes_the_results_that_another_is_writing(self) -> None:
+        """Each holder waits for its input, a pipe, once it has the lock."""
+        self.mapsim("sweep", *self.words)
+        os.mkfifo(pipe := self.folder / "pipe")
+        survey: list[object] = ["survey", "--manager", "scatter", "--test", "graph", "--graph", pipe]
+        holders: list[tuple[list[object], str]] = [
+            (["sweep", pipe], "a.csv.gz"),
+            (["sweep", pipe], "b.csv"),
+            (["merge", pipe], "c.csv"),
+            (survey, "d.csv"),
+        ]
+        for words, name in holders:
+            out = self.folder / name
+            with subprocess.Popen([str(word) for word in (COMMAND, *words, "-o", out)]) as job, pipe.open("w"):
+                try:
+                    for rival in (["sweep", "gen:scan"], ["merge", self.out], ["survey"]):
+                        self.refused([*rival, "-o", out, "--force"], "is writing it")
+                finally:
+                    job.kill()
+
+    def test_resume_reruns_a_trace_whose_kernels_only_overlap_differently(self) -> None:
+        found = []
+        for name in ("kernels-overlap.json", "kernels-serial.json", "kernels-serial.json"):
+            trace = self.write("profile.json", (FAULTS / name).read_bytes())
+            [row] = self.json("sweep", trace, "--machine", "h100", "-o", self.out, "--resume")
+            found.append((round(row["seconds"]), row["replay_seconds"] is not None))
+        self.assertEqual(found, [(1, True), (2, True), (2, False)])
+
+    def test_merge_warns_of_a_change_that_the_checksum_misses(self) -> None:
+        for name, allocator in (("kernels-overlap.json", "torch"), ("kernels-serial.json", "tlsf")):
+            trace = self.write("profile.json", (FAULTS / name).read_bytes())
+            self.mapsim("sweep", trace, "--allocator", allocator, "-o", self.out)
+        self.assertIn("changed between", self.mapsim("merge", self.out, f"{self.out}.old").stderr)
+
+    def test_resume_sees_names_and_what_a_machine_s_figures_leave_out(self) -> None:
+        """Rules of access go by names, and a GPU's model says whose durations a trace has."""
+        machine = self.write("m.toml", 'extends = "h100"\n[[processor]]\nname = "gpu"\nmodel = "one"\n')
+        self.assertEqual([self.ran("--machine", machine) for _ in range(2)], [[True] * 2, [False] * 2])
+        machine.write_text(machine.read_text().replace("one", "two"))
+        self.assertEqual(self.ran("--machine", machine), [True] * 2)
+        self.trace("a.csv", "x=600 -x b=16 c=600")
+        self.assertEqual(self.ran("--machine", machine), [True] * 2)
+
+    def test_resume_trusts_no_row_without_a_digest(self) -> None:
+        self.mapsim("sweep", *self.words)
+        self.out.write_text(self.out.read_text().replace(",digest,", ",unknown,"))
+        self.assertIn("another release", self.mapsim("sweep", *self.words, "--resume").stderr)
+        self.assertEqual(self.ran(), [False, False])
+
+    def test_the_rows_of_an_unreadable_trace_are_kept_but_not_used(self) -> None:
+        other = self.trace("b.csv", "a=1")
+        self.ran(other)
+        before = self.out.read_bytes()
+        other.write_text("op,id,size\nfree,a,\n")
+        rows = self.json("sweep", *self.words, other, "--resume")
+        self.assertEqual([row["peak_reserved"] is None for row in rows], [False, False, True, True])
+        self.assertEqual(self.out.read_bytes(), before)
+
+    def test_thousands_separators(self) -> None:
+        """A price of 27,125 is as ambiguous as 1,024 events are, until the rest of its row is seen."""
+        trace = self.write("many.csv", "op,id,size\n" + "alloc,a,1 MiB\nfree,a,\n" * 512)
+        rows = self.rows(trace, "gen:scan", "--machine", "h100", "--capacity", "2GiB", "-o", self.out)
+        table = table_of(self.out)
+        for row, stored, price in zip(rows, table, (27125.5, 27125), strict=True):
+            row["price"], stored["price"] = price, str(price)
+        for group, point in [(",", "."), (".", ","), (" ", ","), ("\u202f", ","), ("\u2019", "."), ("'", ".")]:
+            text = io.StringIO()
+            writer = csv.writer(text)
+            writer.writerow(table[0])
+            for stored in table:
+                numbers = {key: cell for key, cell in stored.items() if cell.replace(".", "", 1).isdigit()}
+                grouped = {key: f"{float(cell) if '.' in cell else int(cell):,}" for key, cell in numbers.items()}
+                local = {key: cell.translate({44: group, 46: point}) for key, cell in grouped.items()}
+                writer.writerow((stored | local).values())
+            self.assertEqual(self.rows(self.write("saved.csv", text.getvalue()), command="merge"), rows, group)
+        for cell, cause in [
+            ('"2,14,7"', "is not a number"),
+            ("2147.5", "is not a whole number"),
+            ("lots", "not a number"),
+        ]:
+            done = self.mapsim(
+                "merge", self.write("bad.csv", self.out.read_text().replace("2147483648", cell)), status=2
+            )
+            self.assertRegex(done.stderr, f"line 2: capacity: .*{cause}")
+            self.assertNotIn("rounded", done.stderr)
 
     def test_a_file_that_a_spreadsheet_saved(self) -> None:
         rows = self.rows(*self.words)

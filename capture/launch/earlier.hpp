@@ -1,0 +1,30 @@
+// What an earlier capture left under the same name.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+
+#include "capture/launch/capture.hpp"
+
+namespace mapsim::capture {
+
+class EarlierTraces {
+ public:
+  /// Before the job starts. Throws InputError if the capture might replace a file of another kind.
+  explicit EarlierTraces(const CaptureOptions& options);
+
+  /// After the job, whose files will have these `names` and `.mtrace`. Unless those replace all of the earlier job,
+  /// that moves aside.
+  void make_way_for(const std::set<std::string>& names) const;
+  /// Of the traces in the folder that no capture wrote.
+  void warn_of_strangers() const;
+
+ private:
+  const CaptureOptions& options_;
+  /// The files that are named as a capture names its ranks, with the time of their last change.
+  std::map<std::filesystem::path, std::filesystem::file_time_type> ranks_;
+};
+
+}  // namespace mapsim::capture

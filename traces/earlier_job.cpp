@@ -1,0 +1,47 @@
+#include "traces/earlier_job.hpp"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "traces/format.hpp"
+#include "traces/job.hpp"
+
+namespace mapsim {
+
+std::vector<std::string> ranks_in(const std::string& folder) try {
+  std::error_code missing;
+  if (!std::filesystem::is_directory(folder, missing)) return {};
+  std::vector<std::string> files = files_of_job(folder);
+  std::erase_if(files, [&](const std::filesystem::path& file) {
+    if (!is_regular_file(file, missing) || !equivalent(file.parent_path(), folder, missing)) return true;
+    const FileKind kind = kind_of_file(file);
+    return kind == FileKind::other || kind == FileKind::log || kind == FileKind::timeline || !is_trace(file);
+  });
+  return files;
+} catch (const InputError&) {
+  return {};  // The folder holds no trace.
+}
+
+std::string move_aside(std::span<const std::string> files, const std::string& folder) {
+  std::string aside = name_for_earlier(folder);
+  while (::mkdir(aside.c_str(), 0777) != 0) {  // Another rank of the job may have taken the name.
+    if (errno != EEXIST) fail_to_write(aside);
+    aside = name_for_earlier(folder);
+  }
+  for (const std::filesystem::path file : files) {
+    std::error_code error;
+    rename(file, aside / file.filename(), error);
+    if (error && error != std::errc::no_such_file_or_directory) {
+      throw PlacedError{printable(file.string()),
+                        fmt::format("cannot move this earlier rank to {}: {}; move it out of the job's folder",
+                                    printable(aside), error.message())};
+    }
+  }
+  return aside;
+}
+
+}  // namespace mapsim
