@@ -10,6 +10,7 @@
 #include "cli/table.hpp"
 #include "cli/tuning.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "traces/job.hpp"
@@ -43,7 +44,7 @@ std::vector<std::uint64_t> batches_from(const Arguments& arguments, bool is_tuni
   std::vector<std::uint64_t> batches;
   for (std::size_t at = 0; arguments.has(batch_flag()) && at <= text.size();) {
     const std::string item = text.substr(at, text.find(',', at) - at);
-    batches.push_back(parse_whole(trim(item)).value_or(0));
+    batches.push_back(parse_count(item).value_or(0));
     if (batches.back() == 0) fail("--batch: {} is no batch size; write them as in 8,16", in_quotes(item));
     at += item.size() + 1;
   }
@@ -157,7 +158,7 @@ Exit advise_on_traces(const Arguments& arguments) {
   std::vector<BatchRecording> recordings;
   for (const std::uint64_t batch : batches_from(arguments, tuner.has_work())) {
     BatchRecording recording{batch, {}};
-    for (const std::string& path : files_of_job(arguments.operands[recordings.size()])) {
+    for (const std::string& path : files_of_job(arguments.operands[recordings.size()], warn)) {
       const TraceFile& file = files.emplace_back(load_trace(path, selection));
       const Run& run = select_run(file, path, selection.device);
       recording.ranks.push_back({path, &file, &run, std::make_shared<const Evidence>(evidence_of(run, file.symbols))});

@@ -8,6 +8,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/venue.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 
 namespace mapsim::cli {
@@ -20,11 +21,11 @@ Flag check_timeout_flag() {
 
 contract::Options check_options_from(const Arguments& arguments, contract::Options options = {}) {
   if (const auto given = arguments.one(check_seeds_flag())) {
-    options.seeds = parse_whole(trim(*given)).value_or(0);
+    options.seeds = parse_count(*given).value_or(0);
     if (options.seeds == 0) fail("--seeds: {} is no count; give a whole number from 1", in_quotes(*given));
   }
   if (const auto given = arguments.one(check_timeout_flag())) {
-    options.timeout = parse_real(trim(*given)).value_or(0);
+    options.timeout = at_place("--timeout", [&] { return parse_seconds(*given); }).value_or(0);
     if (options.timeout < 0.1) fail("--timeout: {} is no limit; give 0.1 seconds or more", in_quotes(*given));
   }
   return options;

@@ -7,6 +7,7 @@
 #include "cli/caller.hpp"
 #include "cli/progress_bar.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/suggestion.hpp"
 #include "core/text.hpp"
 #include "traces/format.hpp"
@@ -35,7 +36,7 @@ std::optional<std::int32_t> device_from(const Arguments& arguments) {
 Selection selection_from(const Arguments& arguments) {
   Selection selection{.device = device_from(arguments), .profile = arguments.one(profile_flag).value_or("")};
   if (const auto given = arguments.one(process_flag)) {
-    const auto number = parse_whole(trim(*given));
+    const auto number = parse_count(*given);
     if (!number) fail("--process: {} is no process's id; 'mapsim info' shows them", in_quotes(*given));
     selection.process = static_cast<std::int64_t>(*number);
   }

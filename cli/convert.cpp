@@ -80,7 +80,7 @@ void allow_many_open_files() {
 /// A job becomes a folder again, whose name says the format of the files in it. No rank appears before all are written.
 void convert_job(const std::string& from, const std::string& to, const Arguments& arguments) {
   refuse_to_overwrite(from, to);
-  const std::vector<std::string> paths = files_of_job(from);
+  const std::vector<std::string> paths = files_of_job(from, warn);
   const std::vector<std::string> targets = targets_in(to, paths);
   const std::vector<std::string> earlier = ranks_in(to);
   protect_ranks(paths, targets);

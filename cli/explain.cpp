@@ -149,7 +149,7 @@ Exit explain_trace(const Arguments& arguments) {
   const Selection selection = selection_from(arguments);
   const std::size_t rows = rows_from(arguments);
   const bool job = is_job(arguments.operands.front());
-  const std::vector<std::string> paths = files_of_job(arguments.operands.front());
+  const std::vector<std::string> paths = files_of_job(arguments.operands.front(), warn);
   std::vector<Explanation> ranks;
   std::vector<RankOutcome> outcomes;
   for (const std::string& path : paths) {

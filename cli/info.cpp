@@ -7,9 +7,7 @@
 #include "cli/common.hpp"
 #include "cli/table.hpp"
 #include "core/text.hpp"
-#include "traces/in_memory.hpp"
 #include "traces/job.hpp"
-#include "traces/job_folder.hpp"
 
 namespace mapsim::cli {
 namespace {
@@ -104,7 +102,7 @@ Exit info(const Arguments& arguments) {
   std::vector<Json::Members> ranks;
   std::vector<RankOutcome> outcomes;
   std::vector<std::string> notes;
-  for (const std::string& path : files_of_job(arguments.operands.front())) {
+  for (const std::string& path : files_of_job(arguments.operands.front(), warn)) {
     const TraceFile file = load_trace(path, selection);
     const Run& chosen = select_run(file, path, selection.device);
     const std::string prefix = job ? file_name(path) + ", " : "";
@@ -121,10 +119,6 @@ Exit info(const Arguments& arguments) {
     ranks.push_back(members_of(path, file, chosen));
     outcomes.push_back(
         rank_outcome(chosen, recorded_oom(chosen), recorded_peak(chosen).value_or(chosen.trace.peak_requested)));
-  }
-  if (const std::string& operand = arguments.operands.front(); job && !is_built_in(operand) && !is_in_memory(operand)) {
-    for (const std::string& path : scan_job_folder(operand).left_out)
-      notes.push_back(fmt::format("{} is a trace too, but is not taken for a rank of this job", file_name(path)));
   }
   json ? print(json_of_operand(job, std::move(ranks), worst_rank(outcomes))) : fmt::print("{}", table.text());
   print_notes(notes, json);

@@ -3,6 +3,7 @@
 
 #include "cli/command.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 
@@ -15,7 +16,7 @@ inline Flag jobs_flag() {
 /// Throws InputError.
 inline std::size_t jobs_from(const Arguments& arguments, std::size_t fallback) {
   const std::string text = arguments.one(jobs_flag()).value_or(std::to_string(fallback));
-  const std::uint64_t jobs = parse_whole(trim(text)).value_or(0);
+  const std::uint64_t jobs = parse_count(text).value_or(0);
   if (jobs == 0 || jobs > most_jobs)
     fail("--jobs: {} is no number of threads; give 1 to {}", in_quotes(text), most_jobs);
   return jobs;

@@ -65,7 +65,7 @@ std::unique_ptr<MachineSetup> MachineSetup::from(const Arguments& arguments, con
     setup->inputs_.insert(setup->inputs_.end(), setup->recorded_on_.files.begin(), setup->recorded_on_.files.end());
   }
   if (const auto path = arguments.one(accesses_flag)) {
-    setup->options.rules = setup->rules_ = read_access_rules(*path);
+    setup->options.rules = setup->rules_ = read_access_rules(*path, warn);
     setup->inputs_.push_back(*path);
   }
   check_policies(setup->machine, setup->options);

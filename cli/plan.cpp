@@ -7,6 +7,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/table.hpp"
 #include "core/interruption.hpp"
+#include "core/numbers.hpp"
 #include "core/stopwatch.hpp"
 #include "policies/planning/planner.hpp"
 #include "traces/format.hpp"
@@ -21,8 +22,7 @@ Flag plan_capacity_flag() { return {"capacity", "SIZE", "stop at the first plan 
 
 double time_limit_from(const Arguments& arguments) {
   const std::string given = arguments.one(time_limit_flag()).value_or("10");
-  const std::string_view text = trim(given);
-  const double seconds = parse_real(trim(text.substr(0, text.size() - (text.ends_with('s') ? 1 : 0)))).value_or(-1);
+  const double seconds = at_place("--time-limit", [&] { return parse_seconds(given); }).value_or(-1);
   if (seconds < 0) fail("--time-limit: {} is no time; give seconds, as in 10 or 0.5", in_quotes(given));
   return seconds;
 }
@@ -158,7 +158,7 @@ Exit plan_offsets(const Arguments& arguments) {
     output = std::make_unique<Output>(destination_from(arguments, *name, FileKind::plan));
   }
 
-  const std::vector<std::string> paths = files_of_job(operand);
+  const std::vector<std::string> paths = files_of_job(operand, warn);
   std::vector<PlanAnswer> ranks;
   for (const std::string& path : paths) {
     const double share = seconds_left / static_cast<double>(paths.size() - ranks.size());

@@ -6,6 +6,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/replay_report.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "sim/log_writer.hpp"
@@ -31,7 +32,7 @@ std::vector<double> shares_from(const Arguments& arguments, std::size_t traces) 
   std::vector<double> shares(text == "equal" ? traces : 0, 1);
   for (std::size_t at = 0; text != "equal" && text != "pool" && at <= text.size();) {
     const std::size_t end = std::min(text.find_first_of(":,", at), text.size());
-    shares.push_back(parse_real(trim(text.substr(at, end - at))).value_or(0));
+    shares.push_back(parse_number(text.substr(at, end - at)).value_or(0));
     if (shares.back() < 1e-9 || shares.back() > 1e18)
       fail("--shares: {} are no weights; write them as in 3:1, or equal", in_quotes(text));
     at = end + 1;
@@ -49,7 +50,7 @@ class Replayer {
     for (const std::string& text : arguments.all(allocator_flag)) allocators_.emplace_back(allocator_from(text));
     if (allocators_.empty()) allocators_.emplace_back();
     const std::vector<std::string> sharers = sharers_of(arguments.operands.front(), setup_ != nullptr);
-    for (const std::string& sharer : sharers) std::ranges::move(files_of_job(sharer), std::back_inserter(paths_));
+    for (const std::string& sharer : sharers) std::ranges::move(files_of_job(sharer, warn), std::back_inserter(paths_));
     reports_.is_job = sharers.size() > 1 || is_job(sharers.front());
     if (setup_) setup_->options.are_ranks = paths_.size() > sharers.size();
     // A job's ranks share the machine if it has several GPUs. Otherwise each has one of its own.

@@ -50,7 +50,7 @@ std::string page_of_traces(const Arguments& arguments, const std::string& operan
     setup->protect_inputs(output);
   }
   std::vector<std::string> paths;
-  for (const std::string& sharer : sharers) std::ranges::move(files_of_job(sharer), std::back_inserter(paths));
+  for (const std::string& sharer : sharers) std::ranges::move(files_of_job(sharer, warn), std::back_inserter(paths));
   for (const std::string& path : paths) protect_inputs(path, selection, output);
 
   ProgressBar bar{"replaying"};

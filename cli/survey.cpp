@@ -8,6 +8,7 @@
 #include "cli/survey_tables.hpp"
 #include "cli/venue.hpp"
 #include "core/lists.hpp"
+#include "core/numbers.hpp"
 #include "core/suggestion.hpp"
 #include "models/machine/load.hpp"
 
@@ -33,16 +34,12 @@ std::vector<std::string> items_of(const Arguments& arguments, const char* flag) 
   return items;
 }
 
-/// `10000`, `10,000`, `10_000` or `1e4`.
 std::uint64_t survey_count(const char* flag, const std::string& text, std::uint64_t least, std::uint64_t most) {
-  std::string digits{trim(text)};
-  for (std::size_t end = digits.size(); end > 4 && (digits[end - 4] == ',' || digits[end - 4] == '_'); end -= 4)
-    digits.erase(end - 4, 1);
-  const double number = parse_real(digits).value_or(-1);
-  if (number < static_cast<double>(least) || number > static_cast<double>(most) || number != std::floor(number)) {
+  const auto number = parse_count(text);
+  if (!number || *number < least || *number > most) {
     fail("--{}: {} will not do; give one whole number from {} to {}", flag, in_quotes(text), least, with_commas(most));
   }
-  return static_cast<std::uint64_t>(number);
+  return *number;
 }
 
 Bytes survey_size(const char* flag, const std::string& text, Bytes least, Bytes most) {
@@ -132,6 +129,8 @@ Exit survey_managers(const Arguments& arguments) {
 
   std::optional<Output> output;
   if (arguments.has(output_flag())) output.emplace(destination_from(arguments, path, FileKind::survey));
+  std::vector<std::string> notes;
+  request.note = [&](const std::string& note) { notes.push_back(note); };
   const std::vector<Json> rows = [&] {
     ProgressBar bar{"surveying"};
     request.progress = bar.progress();
@@ -143,6 +142,7 @@ Exit survey_managers(const Arguments& arguments) {
   }
   const bool json = arguments.has(json_flag);
   json ? print(Json::array(rows)) : print_survey(rows);
+  print_notes(notes, json);
   print_notes(survey::notes_on(rows), json);
   return Exit::done;
 }

@@ -33,7 +33,8 @@ sweep::Request request_from(const Arguments& arguments) {
                          .recorded_on = one("recorded-on"),
                          .accesses = one("accesses"),
                          .seeds = one("seeds"),
-                         .baseline = one("baseline")};
+                         .baseline = one("baseline"),
+                         .warn = warn};
   for (const char* name : {"device", "process", "profile", "steps"}) {
     if (arguments.has({name})) request.context.emplace_back(name, one(name));
   }

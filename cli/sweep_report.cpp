@@ -7,6 +7,7 @@
 #include "cli/common.hpp"
 #include "cli/sweep_tables.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 
 namespace mapsim::cli {
@@ -85,7 +86,7 @@ SweepView SweepView::from(const Arguments& arguments) {
   if (const auto text = arguments.one(slowdown_flag()))
     view.questions.max_slowdown = at_place("--max-slowdown", [&] { return sweep::slowdown_of(*text); });
   const std::string top = arguments.one(sweep_top_flag()).value_or("100");
-  view.top = top == "all" ? SIZE_MAX : parse_whole(trim(top)).value_or(0);
+  view.top = top == "all" ? SIZE_MAX : parse_count(top).value_or(0);
   if (view.top == 0) fail("--top: {} is no number of rows; give 1 or more, or all", in_quotes(top));
   return view;
 }

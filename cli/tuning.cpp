@@ -8,6 +8,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/table.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/shell.hpp"
 #include "core/suggestion.hpp"
 #include "core/text.hpp"
@@ -44,7 +45,7 @@ Enum named_by(const Arguments& arguments, const Flag& flag, const std::vector<st
 std::uint64_t whole_by(const Arguments& arguments, const Flag& flag, std::uint64_t least, std::uint64_t most,
                        std::uint64_t fallback) {
   const std::string text = arguments.one(flag).value_or(std::to_string(fallback));
-  const auto number = parse_whole(trim(text));
+  const auto number = parse_count(text);
   if (!number || *number < least || *number > most)
     fail("--{}: {} is no {}; give a whole number from {} to {}", flag.name, in_quotes(text), flag.name, least, most);
   return *number;

@@ -169,7 +169,7 @@ Exit validate_traces(const Arguments& arguments) {
   for (const std::string& operand : arguments.operands) {
     const std::size_t first = reports.size();
     std::vector<std::string> paths;
-    go_on_after([&] { paths = files_of_job(operand); });
+    go_on_after([&] { paths = files_of_job(operand, warn); });
     for (const std::string& path : paths)
       go_on_after([&] { reports.push_back(validate_file(path, selection, options, setup.get())); });
     if (reports.size() > first) operands.push_back(json_of_reports(std::span{reports}.subspan(first), is_job(operand)));

@@ -14,12 +14,15 @@ __extension__ using Wide = unsigned __int128;
 
 constexpr std::uint64_t largest_exponent = 9999;
 
-/// Whether `digits` is like 1,048,576 with `mark` for the comma.
+/// Whether `digits` is like 1,048,576, or 10,48,576 as in India, with `mark` for the comma.
 bool is_grouped(std::string_view digits, char mark) {
-  const auto first = digits.find(mark);
-  if (first == 0 || first > 3 || digits.front() == '0' || (digits.size() - first) % 4 != 0) return false;
+  const std::size_t first = digits.find(mark);
+  if (first == 0 || first > 3 || digits.front() == '0') return false;
+  const std::size_t step = digits.size() > first + 4 && digits[first + 3] == mark ? 3 : 4;
+  if (digits.size() < first + 4 || (digits.size() - first - 4) % step != 0) return false;
   for (std::size_t i = 0; i < digits.size(); ++i) {
-    if (i >= first && (i - first) % 4 == 0 ? digits[i] != mark : !is_digit(digits[i])) return false;
+    const bool is_mark = i >= first && i + 4 <= digits.size() && (i - first) % step == 0;
+    if (is_mark ? digits[i] != mark : !is_digit(digits[i])) return false;
   }
   return true;
 }

@@ -10,11 +10,8 @@
 #include "traces/workloads/workload.hpp"
 
 namespace mapsim {
-namespace {
 
 namespace fs = std::filesystem;
-
-}  // namespace
 
 bool is_job(const std::string& path) {
   if (is_in_memory(path)) return job_in_memory(path) != nullptr;
@@ -23,11 +20,19 @@ bool is_job(const std::string& path) {
   return fs::is_directory(path, missing);
 }
 
-std::vector<std::string> files_of_job(const std::string& path) {
+std::vector<std::string> files_of_job(const std::string& path, const Warn& warn) {
   if (!is_job(path)) return {path};
   if (const auto* ranks = job_in_memory(path)) return *ranks;
   if (path.starts_with(suite_prefix)) return suite_members(path);
-  return scan_job_folder(path).ranks;
+  JobFolder job = scan_job_folder(path);
+  if (const std::size_t count = job.left_out.size(); count != 0 && warn) {
+    constexpr std::size_t most_shown = 3;
+    job.left_out.resize(std::min(count, most_shown));
+    warn(fmt::format("{}: not taken for ranks of the job: {}{}; name such a trace to use it", printable(path),
+                     printable(joined(job.left_out)),
+                     count > most_shown ? fmt::format(" and {} more", count - most_shown) : ""));
+  }
+  return std::move(job.ranks);
 }
 
 std::vector<std::string> sharers_of(const std::string& operand) {

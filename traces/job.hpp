@@ -6,13 +6,15 @@
 #include <vector>
 
 #include "core/spec.hpp"
+#include "core/warn.hpp"
 
 namespace mapsim {
 
 bool is_job(const std::string& path);
 
-/// The traces in the folder, with rank2 before rank10; or `path` alone, if it is no folder. Throws InputError.
-std::vector<std::string> files_of_job(const std::string& path);
+/// The traces in the folder, with rank2 before rank10; or `path` alone, if it is no folder. It warns of other traces
+/// that are not taken for ranks. Throws InputError.
+std::vector<std::string> files_of_job(const std::string& path, const Warn& warn = {});
 
 /// `A+B` as its parts. A file whose own name has a plus stays whole.
 std::vector<std::string> sharers_of(const std::string& operand);

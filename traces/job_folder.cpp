@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "traces/csv/csv.hpp"
 #include "traces/csv/table_reader.hpp"
+#include "traces/file_kind.hpp"
 #include "traces/format.hpp"
 #include "traces/pickle/unpickler.hpp"
 
@@ -21,13 +22,15 @@ namespace fs = std::filesystem;
 constexpr int deepest_job = 3;
 constexpr std::size_t most_folders = 1000;
 
-enum class Content : std::uint8_t { trace, other, unknown };
+enum class Content : std::uint8_t { unknown, other, converted, recording };
 
 struct Candidate {
   std::string path;
   std::string name;  // In lower case, without the extension of any compression.
   Content content{};
   bool has_own_extension = false;  // One that only traces have.
+
+  [[nodiscard]] bool is_trace() const { return content >= Content::converted; }
 
   /// The name with each number as `#`. The ranks of a job share it.
   [[nodiscard]] std::string pattern() const {
@@ -46,9 +49,11 @@ struct Candidate {
     return parse_whole(name.substr(begin, name.find_first_not_of("0123456789", begin) - begin));
   }
 
-  [[nodiscard]] bool is_number_zero() const {
-    return std::ranges::any_of(name, is_digit) && name.find_first_of("123456789") == std::string::npos;
-  }
+  /// A capture names a process that has no rank by its id.
+  [[nodiscard]] bool names_a_process() const { return rank() || pattern().find("pid#") != std::string::npos; }
+  [[nodiscard]] std::string extension() const { return name.substr(std::min(name.rfind('.'), name.size())); }
+  /// A copy in CSV or JSON keeps less than the original.
+  [[nodiscard]] int worth() const { return !has_own_extension ? 0 : extension() == ".csv" ? 1 : 2; }
 
   /// The path without its extensions, in its own letter case.
   [[nodiscard]] std::string stem() const {
@@ -66,13 +71,18 @@ bool has_trace_extension(std::string_view name) {
   });
 }
 
+/// A file is `other` only if its start shows that. One that is damaged is `unknown`.
 Content content_of(const std::string& path) try {
   Input input = open_input(path);
   const std::string_view head = input.peek(Format::head_size);
   if (head.empty() || !input.cut().empty()) return Content::unknown;
-  if (is_trace_head(head)) return head.starts_with("op,id,address,size\n") ? Content::other : Content::trace;  // A log.
-  const bool is_table = lower_case(path).find(".csv") != std::string::npos && !csv::has_columns(head, {"op"});
-  return is_table || pickle::starts_like_a_pickle(head) ? Content::other : Content::unknown;
+  if (!is_trace_head(head)) {
+    const bool is_table = lower_case(path).find(".csv") != std::string::npos && !csv::has_columns(head, {"op"});
+    return is_table || pickle::starts_like_a_pickle(head) ? Content::other : Content::unknown;
+  }
+  const FileKind kind = kind_of_file(path);
+  if (kind == FileKind::log || kind == FileKind::timeline) return Content::other;
+  return kind == FileKind::recording || kind == FileKind::capture ? Content::recording : Content::converted;
 } catch (const InputError&) {
   return Content::unknown;
 }
@@ -104,75 +114,72 @@ Listing list(const std::string& folder, std::error_code& error) {
   return listing;
 }
 
-struct Choice {
-  std::set<const Candidate*> files;
-  bool is_numbered = false;  // The names leave no doubt that these are all the ranks.
-};
+using Candidates = std::vector<const Candidate*>;
 
-/// Files that are named for ranks, or count up from 0, are the job. Otherwise all are, in one format each.
-Choice choose(std::vector<const Candidate*> traces) {
-  struct Family {
-    bool is_numbered = false;
-    std::size_t count = 0;
-    int worth = 0;  // A copy in CSV or JSON keeps less than the recording.
-    bool has_zero = false;
+/// Keeps those to which `merit` gives most.
+template <class Merit>
+void keep_best(Candidates& files, const Merit& merit) {
+  const auto best = merit(*std::ranges::max(files, {}, [&](const Candidate* file) { return merit(*file); }));
+  std::erase_if(files, [&](const Candidate* file) { return merit(*file) < best; });
+}
 
-    auto operator<=>(const Family&) const = default;
-  };
-  const auto worth = [](const Candidate* file) {
-    return file->has_own_extension ? file->name.ends_with(".csv") ? 1 : 2 : 0;
-  };
-  std::map<std::string, Family> families;
+/// docs/formats.md has these rules.
+std::set<const Candidate*> choose(Candidates traces) {
+  if (traces.empty()) return {};
+  const bool has_ranks = std::ranges::any_of(traces, [](const Candidate* file) { return file->rank().has_value(); });
+  if (has_ranks) keep_best(traces, [](const Candidate& file) { return file.names_a_process(); });
+  if (!has_ranks)
+    keep_best(traces, [](const Candidate& file) { return std::pair{file.content, file.has_own_extension}; });
+  std::map<std::string, std::size_t> by_extension;
+  std::set<std::string> patterns;
+  bool has_family = false;
   for (const Candidate* file : traces) {
-    Family& family = families[file->pattern()];
-    ++family.count;
-    family.worth = worth(file);
-    family.has_zero |= file->is_number_zero();
-    family.is_numbered = file->rank() || (family.has_zero && family.count > 1);
+    ++by_extension[file->extension()];
+    has_family |= !patterns.insert(file->pattern()).second;
   }
-  if (families.empty()) return {};
-  const auto best = std::ranges::max_element(families, {}, [](const auto& entry) { return entry.second; });
-  if (best->second.is_numbered) {
-    // Another pattern may hold the ranks of another host, or the processes of a capture that have no rank.
-    std::set<std::optional<std::uint64_t>> taken{std::nullopt};
-    for (const Candidate* file : traces) taken.insert(file->pattern() == best->first ? file->rank() : std::nullopt);
-    const bool names_ranks = taken.size() > 1;
-    std::erase_if(traces, [&](const Candidate* file) {
-      const bool is_process = file->pattern().find("pid#") != std::string::npos;
-      return file->pattern() != best->first &&
-             (!names_ranks || worth(file) != best->second.worth || !(is_process || taken.insert(file->rank()).second));
+  if (has_ranks) {
+    keep_best(traces, [&](const Candidate& file) {
+      return std::tuple{by_extension.at(file.extension()), file.content, file.worth()};
     });
-  } else {
-    // Profiles are the job only if they are its largest family, since mapsim's timelines are profiles too.
-    std::erase_if(traces, [&](const Candidate* file) { return file->has_own_extension != (best->second.worth != 0); });
+  } else if (has_family) {
+    keep_best(traces, [&](const Candidate& file) {
+      return file.content == Content::recording || by_extension.at(file.extension()) > 1;
+    });
   }
   std::map<std::string, const Candidate*> by_stem;
   for (const Candidate* file : traces) {
     const Candidate*& kept = by_stem[file->stem()];
-    if (kept == nullptr || worth(file) > worth(kept)) kept = file;
+    if (kept == nullptr || file->worth() > kept->worth()) kept = file;
   }
-  Choice choice{.is_numbered = best->second.is_numbered};
-  for (const auto& entry : by_stem) choice.files.insert(entry.second);
-  return choice;
+  std::set<const Candidate*> chosen;
+  for (const auto& entry : by_stem) chosen.insert(entry.second);
+  return chosen;
 }
 
 /// A damaged file that is named like a rank stays in the job, so that loading it says what is wrong.
 JobFolder job_among(const std::vector<Candidate>& files) {
-  std::vector<const Candidate*> traces;
+  Candidates traces;
   for (const Candidate& file : files) {
-    if (file.content == Content::trace) traces.push_back(&file);
+    if (file.is_trace()) traces.push_back(&file);
   }
-  const auto [chosen, is_numbered] = choose(traces);
+  const std::set<const Candidate*> chosen = choose(traces);
   std::set<std::string> patterns;
-  for (const Candidate* file : chosen) patterns.insert(file->pattern());
+  std::set<std::string> extensions;
   JobFolder job;
+  for (const Candidate* file : chosen) {
+    patterns.insert(file->pattern());
+    extensions.insert(file->extension());
+    job.is_named_for_ranks |= file->rank().has_value();
+  }
+  const auto is_damaged = [&](const Candidate& file) {
+    if (patterns.contains(file.pattern())) return true;
+    return file.content == Content::unknown &&
+           (job.is_named_for_ranks ? file.rank() && extensions.contains(file.extension()) : file.has_own_extension);
+  };
   for (const Candidate& file : files) {
-    const bool is_damaged = file.content != Content::trace &&
-                            (patterns.contains(file.pattern()) ||
-                             (file.content == Content::unknown && file.has_own_extension && !is_numbered));
-    if (is_damaged || chosen.contains(&file)) {
+    if (file.is_trace() ? chosen.contains(&file) : is_damaged(file)) {
       job.ranks.push_back(file.path);
-    } else if (file.content == Content::trace) {
+    } else if (file.is_trace()) {
       job.left_out.push_back(file.path);
     }
   }
@@ -186,8 +193,7 @@ std::vector<std::pair<std::string, JobFolder>> jobs_in(std::vector<std::string> 
     for (const std::string& folder : std::exchange(folders, {})) {
       std::error_code unreadable;
       const Listing listing = list(folder, unreadable);
-      if (std::ranges::count(listing.files, Content::trace, &Candidate::content) != 0)
-        jobs.emplace_back(folder, job_among(listing.files));
+      if (std::ranges::any_of(listing.files, &Candidate::is_trace)) jobs.emplace_back(folder, job_among(listing.files));
       folders.insert(folders.end(), listing.folders.begin(), listing.folders.end());
     }
   }
@@ -200,8 +206,14 @@ JobFolder scan_job_folder(const std::string& folder) {
   std::error_code error;
   const Listing listing = list(folder, error);
   if (error) throw PlacedError{printable(folder), error.message()};
-  if (JobFolder job = job_among(listing.files); !job.ranks.empty()) return job;
+  JobFolder here = job_among(listing.files);
+  const bool has_recording = std::ranges::count(listing.files, Content::recording, &Candidate::content) != 0;
+  if (has_recording || here.is_named_for_ranks || here.ranks.size() > 1) return here;
   auto jobs = jobs_in(listing.folders);
+  if (!here.ranks.empty()) {  // One converted trace may have been made from the ranks below.
+    if (jobs.size() != 1 || !jobs.front().second.is_named_for_ranks) return here;
+    jobs.front().second.left_out.push_back(here.ranks.front());
+  }
   if (jobs.size() == 1) return std::move(jobs.front().second);
   if (jobs.empty()) throw PlacedError{printable(folder), "the folder holds no trace; name one, or a job's folder"};
   constexpr std::size_t most_shown = 5;

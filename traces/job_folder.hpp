@@ -9,6 +9,7 @@ namespace mapsim {
 struct JobFolder {
   std::vector<std::string> ranks;     ///< With rank2 before rank10. At least one.
   std::vector<std::string> left_out;  ///< Other traces, such as a converted copy of a rank.
+  bool is_named_for_ranks = false;
 };
 
 /// A folder that holds no trace stands for the one job in the folders below it. Throws InputError.

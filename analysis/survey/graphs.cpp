@@ -36,12 +36,13 @@ Graph::Graph(std::uint32_t vertices, std::uint64_t seed) {
   take(std::move(edges));
 }
 
-Graph::Graph(const std::string& path) {
+Graph::Graph(const std::string& path, const Warn& note) {
   at_place(printable(path), [&] {
     Input input = open_input(path);
     workloads::Edges edges = input.read_whole(workloads::read_edges);
     if (std::max(edges.rows, edges.columns) > most_threads)
       fail("it has more than the limit of {} vertices; take a part of it", with_commas(most_threads));
+    if (note) std::ranges::for_each(edges.notes, note);
     take(std::move(edges));
   });
 }

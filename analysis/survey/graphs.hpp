@@ -4,6 +4,7 @@
 #include <string>
 
 #include "analysis/survey/player.hpp"
+#include "core/warn.hpp"
 #include "traces/workloads/edges.hpp"
 
 namespace mapsim::survey {
@@ -13,7 +14,7 @@ class Graph {
   /// R-MAT with 8 edges for each vertex, and vertices in a random order.
   Graph(std::uint32_t vertices, std::uint64_t seed);
   /// An edge list or a Matrix Market file. Throws InputError.
-  explicit Graph(const std::string& path);
+  Graph(const std::string& path, const Warn& note);
 
   [[nodiscard]] std::uint32_t vertices() const { return static_cast<std::uint32_t>(starts_.size() - 1); }
 

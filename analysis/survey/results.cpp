@@ -49,17 +49,18 @@ Json value_in(std::string_view text, const Column& column, char decimal_mark) {
   const auto one_of = [&](std::span<const std::string_view> names) {
     return names[csv::choice_of(text, names, column.key)];
   };
-  if (column.cell == Cell::text) return as_utf8(csv::unguarded(text));
+  if (column.cell == Cell::text) return csv::unguarded(text);
   if (text.empty()) fail("{} is empty; use the file as the survey wrote it, or remove the row", column.key);
   if (column.cell == Cell::test) return one_of(test_names);
   if (column.cell == Cell::venue) return one_of(std::array<std::string_view, 3>{"sim", "cpu", "gpu"});
   if (column.cell == Cell::flag) return one_of(std::array<std::string_view, 2>{"false", "true"}) == "true";
-  const std::string figure = csv::plain_figure(text, decimal_mark, column.cell == Cell::whole);
-  const double number = parse_real(figure).value_or(-1);
-  if (number < 0)
-    fail("{} is not a figure for {}; use the file as the survey wrote it, or remove the row", in_quotes(text),
-         column.key);
-  return column.cell == Cell::real ? Json(number) : Json(parse_whole(figure).value_or(nearest_whole(number)));
+  try {
+    if (text.starts_with('-')) fail("{} is negative", in_quotes(text));
+    if (column.cell == Cell::real) return csv::real_figure(text, decimal_mark);
+    return csv::whole_figure(text, decimal_mark);
+  } catch (const InputError& error) {
+    fail("{}: {}; use the file as the survey wrote it, or remove the row", column.key, error.what());
+  }
 }
 
 char decimal_mark_in(const csv::TableReader& table) {

@@ -47,7 +47,7 @@ std::vector<std::shared_ptr<const Pattern>> patterns_for(const Request& request)
     patterns.push_back(std::make_shared<Pattern>(Pattern{std::move(graph), std::move(square)}));
   };
   if (!request.graph.empty()) {
-    add(Graph{request.graph});
+    add(Graph{request.graph, request.note});
   } else {
     for (const std::uint32_t threads : request.threads) add({threads, request.seed});
   }

@@ -5,6 +5,7 @@
 
 #include "analysis/json.hpp"
 #include "core/progress.hpp"
+#include "core/warn.hpp"
 #include "sim/device/managers.hpp"
 
 namespace mapsim::survey {
@@ -55,6 +56,7 @@ struct Request {
   std::uint64_t limit = 100'000'000;  ///< Of the operations in one simulated kernel.
   std::size_t jobs = 1;
   Progress progress;
+  Warn note;  ///< Is told what was read from the graph's file.
 };
 
 /// A row for each test, size, count of threads and manager, in that order, with its `place`. Throws InputError.

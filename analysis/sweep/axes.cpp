@@ -7,6 +7,7 @@
 
 #include "core/digest.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/suggestion.hpp"
 #include "core/text.hpp"
 #include "models/machine/load.hpp"
@@ -80,13 +81,16 @@ Variation variation_of(const std::string& text) {
   return {std::string{trim(text.substr(0, mark))}, values_of(text.substr(mark + 1))};
 }
 
+/// Paths that are not UTF-8 keep labels of their own.
+std::string label_of(const std::string& path) { return as_utf8(path) == path ? path : printable(path); }
+
 }  // namespace
 
 Axes::Axes(const Request& request) : request_{request} {
   for (const std::string& text : request.vary)
     variations_.push_back(at_place("--vary", [&] { return variation_of(text); }));
   if (!request.seeds.empty()) {
-    const std::string range = parse_whole(trim(request.seeds)) ? "1.." + request.seeds : request.seeds;
+    const std::string range = parse_count(request.seeds) ? "1.." + request.seeds : request.seeds;
     variations_.push_back({"workload.seed", at_place("--seeds", [&] { return values_of(range); })});
   }
   std::set<std::string> seen;
@@ -133,7 +137,7 @@ std::vector<Axes::Traces> Axes::traces() {
     const std::vector<std::string> sharers = sharers_of(operand, !request_.machines.empty());
     if (sharers.size() > 1) choices.emplace_back();
     for (const std::string& sharer : sharers) {
-      for (const std::string& path : files_of_job(sharer)) {
+      for (const std::string& path : files_of_job(sharer, request_.warn)) {
         at_place(printable(path), [&] {
           if (const auto workload = workload_of(path))
             add_keys<Workload>(Registry<Workload>::global().settings(*workload).spec().name, known_keys_);
@@ -156,7 +160,7 @@ std::vector<Axes::Traces> Axes::traces() {
       path = path.substr(0, prefix) + spec.text();
     }
   });
-  for (Traces& choice : choices) choice.label = as_utf8(joined(choice.parts, "+"));
+  for (Traces& choice : choices) choice.label = label_of(joined(choice.parts, "+"));
   drop_repeats(choices);
   return choices;
 }
@@ -229,7 +233,7 @@ std::vector<MachineChoice> Axes::machines() {
     return std::vector<MachineChoice>(1);
   }
   const auto plain = [&](const std::string& name) {
-    return MachineChoice{{as_utf8(name), {}}, std::make_shared<const Machine>(load_machine(name, request_.set))};
+    return MachineChoice{{label_of(name), {}}, std::make_shared<const Machine>(load_machine(name, request_.set))};
   };
   std::vector<MachineChoice> choices(request_.machines.size());
   std::ranges::transform(request_.machines, choices.begin(), plain);

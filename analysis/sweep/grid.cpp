@@ -132,7 +132,7 @@ void Grid::read_machine_inputs(const Request& request) {
                           Json::object({{"name", request.recorded_on}, {"checksum", checksum_of(*recorded_on_)}}));
   }
   if (!request.accesses.empty()) {
-    rules_ = read_access_rules(request.accesses);
+    rules_ = read_access_rules(request.accesses, request.warn);
     common_inputs_.push_back(request.accesses);
     Digest digest;
     for (const AccessRule& rule : rules_) {

@@ -9,6 +9,7 @@
 
 #include "analysis/json.hpp"
 #include "analysis/sweep/values.hpp"
+#include "core/warn.hpp"
 #include "sim/machine/machine_pass.hpp"
 
 namespace mapsim::sweep {
@@ -33,6 +34,7 @@ struct Request {
   std::string baseline;  ///< It joins the sweep if it is not in it.
   /// Whatever else decides results, such as the steps that were selected. It goes into each row's parameters.
   Json::Members context;
+  Warn warn;
 };
 
 /// One choice on one axis.

@@ -7,6 +7,7 @@
 
 #include "analysis/sweep/ratios.hpp"
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 
 namespace mapsim::sweep {
@@ -166,11 +167,10 @@ void choose_cheapest(Standings& standings, double max_slowdown) {
 
 double slowdown_of(std::string_view text) {
   std::string word = lower_case(trim(text));
-  std::ranges::replace(word, ',', '.');
   const bool is_percent = word.ends_with('%');
   const bool is_factor = word.ends_with('x');
   if (is_percent || is_factor) word.pop_back();
-  const double number = parse_real(trim(word)).value_or(-1);
+  const double number = parse_number(word).value_or(-1);
   const double share = is_percent ? number / 100 : is_factor ? number - 1 : number < 1 ? number : -1;
   if (share < 0) fail("{} is no slowdown; write one as in 10% or 1.1x", in_quotes(text));
   return share;

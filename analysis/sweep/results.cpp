@@ -107,13 +107,8 @@ Json value_of(Cell cell, std::string_view text, char decimal_mark) {
     if (word != "true" && word != "false") fail("{} is neither true nor false", in_quotes(text));
     return word == "true";
   }
-  const std::string figure = csv::plain_figure(csv::unguarded(text), decimal_mark, cell != Cell::real);
-  if (const auto whole = parse_whole(figure); whole && cell != Cell::real) return *whole;
-  const auto real = parse_real(figure);
-  if (!real) fail("{} is not a number", in_quotes(text));
-  if (cell == Cell::real) return *real;
-  const bool has_exponent = figure.find_first_of("eE") != std::string::npos;
-  fail("{} is not {}", in_quotes(text), has_exponent ? "exact: a spreadsheet has rounded it" : "a whole number from 0");
+  if (cell == Cell::real) return csv::real_figure(csv::unguarded(text), decimal_mark);
+  return csv::whole_figure(text, decimal_mark);
 }
 
 class RowReader {

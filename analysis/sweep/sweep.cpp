@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 #include "traces/save.hpp"
 
@@ -34,8 +35,8 @@ void check_output(const Grid& grid, const std::string& output) {
 
 Shard Shard::parse(std::string_view text) {
   const std::size_t slash = std::min(text.find('/'), text.size());
-  const std::uint64_t count = parse_whole(trim(text.substr(std::min(slash + 1, text.size())))).value_or(0);
-  const std::uint64_t index = parse_whole(trim(text.substr(0, slash))).value_or(count);
+  const std::uint64_t count = parse_count(text.substr(std::min(slash + 1, text.size()))).value_or(0);
+  const std::uint64_t index = parse_count(text.substr(0, slash)).value_or(count);
   if (index >= count || count > most_cases)
     fail("{} is no shard; write I/N, where I counts from 0, as in 0/3, 1/3 and 2/3", in_quotes(text));
   return {index, count};

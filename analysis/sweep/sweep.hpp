@@ -26,7 +26,7 @@ struct Options {
   bool force = false;  ///< `output` may be a file of another kind.
   bool resumes = false;
   Progress progress;  ///< Of the cases that had no stored row. One thread at a time calls it; it may throw to stop.
-  std::function<void(const std::string&)> warn;
+  Warn warn;
 };
 
 class Ledger {

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/lists.hpp"
+#include "core/numbers.hpp"
 #include "core/parameters.hpp"
 #include "core/text.hpp"
 #include "sim/replay.hpp"
@@ -18,10 +19,9 @@ struct Amount {
 };
 
 Amount amount_of(std::string_view text) {
-  for (std::size_t length = std::min<std::size_t>(text.size(), 64); length != 0; --length) {
-    if (const auto number = parse_real(text.substr(0, length)))
-      return {*number, std::string{trim(text.substr(length))}};
-  }
+  const auto number = Number::read(text);
+  if (const auto real = number ? unambiguous_real(*number, text) : std::nullopt; number && real)
+    return {*real, number->unit};
   fail("{} is no number; write a range as in 8GiB..16GiB:2GiB, 1x..2x:0.1x or 1..64:*2", in_quotes(text));
 }
 
@@ -54,7 +54,7 @@ void add_range(std::string_view from, std::string_view rest, std::vector<std::st
 
   const auto& [first, unit] = amounts[0];
   const double last = amounts[1].number;
-  const bool counts = parse_whole(trim(from)) && parse_whole(trim(rest));
+  const bool counts = parse_count(from) && parse_count(rest);
   const double stride = amounts.size() == 3 ? amounts[2].number : counts || first == last ? 1 : (last - first) / 10;
   const double factor = multiplies ? amount_of(trim(step.substr(1))).number : 1;
   if (last < first) fail("the range ends below its start; put the lower end first");
@@ -82,7 +82,7 @@ Capacity capacity_of(const std::string& text) {
   const std::string word = lower_case(text);
   if (word == "unlimited") return {word, unlimited};
   if (!word.ends_with('x')) return {to_text(parse_size(text)), parse_size(text)};
-  const double multiple = parse_real(trim(word.substr(0, word.size() - 1))).value_or(0);
+  const double multiple = parse_number(word.substr(0, word.size() - 1)).value_or(0);
   if (multiple <= 0) fail("{} is no multiple of the trace's peak; write one as in 1.1x", in_quotes(text));
   return {fmt::format("{}x", multiple), {}, multiple};
 }

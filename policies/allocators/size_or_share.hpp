@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/parameters.hpp"
 #include "core/text.hpp"
 
@@ -20,9 +21,8 @@ class SizeOrShare {
            in_quotes(text));
     };
     if (text.ends_with('%')) {
-      const double percent = parse_real(text.substr(0, text.size() - 1)).value_or(-1);
-      if (!(percent >= 0 && percent <= 100)) refuse();
-      share_ = percent / 100;
+      share_ = parse_share(text).value_or(-1);
+      if (share_ < 0 || share_ > 1) refuse();
       return;
     }
     try {

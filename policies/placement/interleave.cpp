@@ -1,5 +1,6 @@
 // Weighted interleaving, as in Linux's MPOL_WEIGHTED_INTERLEAVE. A full memory drops out.
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 #include "policies/placement/striped.hpp"
 
@@ -16,7 +17,7 @@ class Interleave final : public Striped {
     constexpr std::string_view marks = ":/;,[] ";
     for (std::size_t at = text.find_first_not_of(marks); at != std::string_view::npos;) {
       const std::size_t end = text.find_first_of(marks, at);
-      weights_.push_back(parse_real(text.substr(at, end - at)).value_or(-1));
+      weights_.push_back(parse_number(text.substr(at, end - at)).value_or(-1));
       at = text.find_first_not_of(marks, end);
     }
     const bool is_usable = !weights_.empty() && std::ranges::min(weights_) >= 0 && std::ranges::max(weights_) > 0 &&

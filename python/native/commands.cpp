@@ -57,7 +57,8 @@ nb::tuple load_files(nb::handle request) {
     const std::string& path = call.arguments().operands.front();
     const cli::Selection selection = cli::selection_from(call.arguments());
     has_ranks = is_job(path);
-    for (const std::string& name : files_of_job(path)) files.emplace_back(name, kept(cli::load_trace(name, selection)));
+    for (const std::string& name : files_of_job(path, cli::warn))
+      files.emplace_back(name, kept(cli::load_trace(name, selection)));
   });
   nb::dict named;
   for (const auto& [name, file] : files) named[bytes_of(name)] = file;

@@ -60,9 +60,9 @@ void refuse_misspelt_columns(const csv::TableReader& table) {
 
 }  // namespace
 
-std::vector<AccessRule> read_access_rules(const std::string& path) {
+std::vector<AccessRule> read_access_rules(const std::string& path, const Warn& warn) {
   return at_place(printable(path), [&] {
-    return open_input(path).read_whole([](Input& input) {
+    return open_input(path).read_whole([&](Input& input) {
       csv::TableReader table{input, {"site", "pattern"}};
       std::vector<AccessRule> rules;
       try {
@@ -75,6 +75,11 @@ std::vector<AccessRule> read_access_rules(const std::string& path) {
         }
       } catch (const InputError& error) {
         fail("line {}: {}", table.line(), error.what());
+      }
+      std::vector<std::string> known = rule_columns;
+      known.emplace_back("note");
+      for (const std::string& sentence : table.ignored_columns(known)) {
+        if (warn) warn(fmt::format("{}: {}", printable(path), sentence));
       }
       return rules;
     });

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/warn.hpp"
 #include "traces/trace.hpp"
 
 namespace mapsim {
@@ -22,7 +23,7 @@ struct AccessRule {
 };
 
 /// From CSV. Throws InputError, with the file and the line.
-std::vector<AccessRule> read_access_rules(const std::string& path);
+std::vector<AccessRule> read_access_rules(const std::string& path, const Warn& warn = {});
 
 class RuleMatcher {
  public:

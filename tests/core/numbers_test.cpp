@@ -13,6 +13,7 @@ TEST_CASE("a count is whole, in any spelling") {
     CAPTURE(text);
     CHECK(parse_count(text) == 1200U);
   }
+  CHECK(parse_count("1,23,45,678") == 12'345'678U);
   CHECK(parse_count("18,446,744,073,709,551,615") == UINT64_MAX);
   for (const char* text : {"", "-1", "1.5", "1.200", "1.2E+03", "12,00,0", "1 2", "1k", "e3", "1e", "1e20", "1e-1"}) {
     CAPTURE(text);

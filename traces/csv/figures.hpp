@@ -1,18 +1,18 @@
-// The numbers of stored results, as a spreadsheet may have saved them: with thousands separators or a decimal comma.
+// Figures in stored results, which a spreadsheet may have saved in the manner of its locale.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 
 namespace mapsim::csv {
 
-/// The point or the comma that a row's `figures` prove to be their decimal mark, or 0 if they prove nothing.
+/// The decimal mark that a row's figures prove, or 0.
 char decimal_mark_of(std::span<const std::string_view> figures);
 
-/// Without thousands separators or a fraction of zeros, and with a decimal point. A text such as `1,024` goes by
-/// `decimal_mark`; without that, by whether a whole number is expected. Separators out of place stay, so no parser
-/// takes the result.
-std::string plain_figure(std::string_view text, char decimal_mark, bool is_whole);
+/// With that mark, which settles a figure such as `1,024`. These throw InputError, with the cause.
+double real_figure(std::string_view text, char decimal_mark);
+std::uint64_t whole_figure(std::string_view text, char decimal_mark);
 
 }  // namespace mapsim::csv

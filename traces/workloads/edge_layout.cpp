@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -110,7 +111,7 @@ class Guess {
     layout_.width = edges.front().cells.size();
     if (layout_.header.empty()) take_commented_header();
     const auto has_numbers = [&](const Cells& row) { return row.has_numbers(layout_.from, layout_.to); };
-    layout_.is_numbered = has_numbers(edges.front()) && mostly(edges, has_numbers);
+    layout_.is_numbered = has_numbers(edges.front()) && !mostly(edges, std::not_fn(has_numbers));
     if (!layout_.names_columns) refuse_other_shapes(edges);
     raise_doubts(edges);
     return std::move(layout_);
