@@ -58,17 +58,8 @@ std::span<const Tier> Residence::all() const {
 }
 
 Tiers::Part Residence::first(Range range) const {
-  const RangeMap<Home>& homes = world_.table.homes();
-  range = range.within({areas_.device, areas_.pinned});
-  const auto found = homes.first(range);
-  if (!found) return {};
-  Part part{found.range, tiers_of_[found.value.memory]};
-  // Pages of other sizes may follow in the same memory.
-  while (const auto next = homes.first({part.range.end, range.end})) {
-    if (next.range.begin != part.range.end || next.value.memory != found.value.memory) break;
-    part.range.end = next.range.end;
-  }
-  return part;
+  const auto part = movable_.first(range);
+  return {part.range, part.value};
 }
 
 Range Residence::put(Range range, std::size_t tier) {
@@ -80,6 +71,7 @@ Range Residence::put(Range range, std::size_t tier) {
   holdings_[tier].used += range.size();
   if (range.begin < areas_.managed) holdings_[tier].device += range.size();
   if (range.begin < areas_.pinned) holdings_[tier].movable += range.size();
+  movable_.assign(range.within({areas_.device, areas_.pinned}), tier);
   return range;
 }
 
@@ -91,6 +83,7 @@ void Residence::lift(Range range) {
     if (run.begin < areas_.managed) holding.device -= run.size();
     if (run.begin < areas_.pinned) holding.movable -= run.size();
   });
+  movable_.erase(range);
   world_.table.unmap(range, [this](Range run, PhysicalAddress first) { world_.mapping->unmapped(run, first); });
 }
 
