@@ -21,16 +21,14 @@ bool are_entangled(std::span<const Move> moves) {
   return std::ranges::any_of(moves, [&](const Move& move) { return !is_queued(move) && queued.first(move.range); });
 }
 
-void add_ticket(Mover::Gate& gate, Mover::Ticket ticket) {
-  if (std::ranges::count(gate.tickets, ticket) == 0) gate.tickets.push_back(ticket);
-}
-
 }  // namespace
 
+void Mover::wait_for(Ticket ticket, Gate& gate) const {
+  if (gates_.is_under_way(ticket)) gate.tickets.push_back(ticket);
+}
+
 void Mover::wait_for_moves(Range range, bool also_unnoticed, Gate& gate) const {
-  paged_by_.each(range, [&](Range, Ticket ticket) {
-    if (pagings_.contains(ticket)) add_ticket(gate, ticket);
-  });
+  paged_by_.each(range, [&](Range, Ticket ticket) { wait_for(ticket, gate); });
   transit_.each(range, [&](Range, const Transit& transit) {
     if (transit.has_arrived(done()) || (transit.is_unnoticed && !also_unnoticed)) return;
     double& mark = transit.from == 0 ? gate.evicted : gate.fetched;
@@ -39,12 +37,10 @@ void Mover::wait_for_moves(Range range, bool also_unnoticed, Gate& gate) const {
 }
 
 void Mover::wait_for_kernels(Range range, Gate& gate) const {
-  for (const auto& [ticket, used] : kernels_) {
-    if (std::ranges::any_of(used, [&](Range other) { return !other.within(range).empty(); })) add_ticket(gate, ticket);
-  }
+  used_by_.each(range, [&](Range, Ticket ticket) { wait_for(ticket, gate); });
 }
 
-Mover::Marks Mover::implied_by(const Gate& gate) const {
+Marks Mover::implied_by(const Gate& gate) const {
   Marks marks = done();
   for (const auto& [engine, mark] :
        {std::pair{&engines_.front(), &Marks::fetched}, {&engines_.back(), &Marks::evicted}}) {
@@ -53,18 +49,8 @@ Mover::Marks Mover::implied_by(const Gate& gate) const {
                                               [own = mark](const Job& queued) { return queued.at_end.*own; });
     if (job != engine->jobs.end()) marks.raise_to(job->at_end);
   }
-  for (const Ticket ticket : gate.tickets) {
-    if (const auto awaited = awaited_.find(ticket); awaited != awaited_.end()) marks.raise_to(awaited->second);
-  }
+  for (const Ticket ticket : gate.tickets) marks.raise_to(gates_.awaited_by(ticket));
   return marks;
-}
-
-double Mover::used_after_eviction(double evicted) const {
-  double bytes = 0;
-  for (const auto& [ticket, victims] : used_victims_) {
-    for (const UsedVictim& victim : victims) bytes += victim.mark <= evicted ? victim.bytes : 0;
-  }
-  return bytes;
 }
 
 void Mover::note_unnoticed_victims(std::span<const Use> uses) {
@@ -100,13 +86,11 @@ void Mover::wait_for_victims(Gate& gate) const {
       static_cast<double>(seat_.residence.all().front().room.count) + engines_[0].queued - marks.fetched;
   if (leaving > spare) {
     gate.evicted = std::max(gate.evicted, engines_[1].queued - spare);
-    for (const auto& [ticket, room] : pagings_) {
-      if (room != 0) add_ticket(gate, ticket);
-    }
+    wait_for(vacaters_, gate);
   }
-  const double used = used_after_eviction(marks.evicted);
+  const double used = used_after_eviction_.up_to(marks.evicted);
   if (used == 0 || used + engines_[1].queued - marks.evicted + vacating_ <= spare) return;
-  for (const auto& [ticket, victims] : used_victims_) add_ticket(gate, ticket);
+  wait_for(victim_users_, gate);
 }
 
 /// Waiting for victims may mean waiting for more fetches, which take room in turn.
@@ -169,40 +153,44 @@ bool Mover::take_own_moves(Paging& paging) {
 }
 
 void Mover::issue_tickets(std::span<const Use> uses, Paging& paging) {
+  const Marks awaited = implied_by(paging.gate);
   if (std::ranges::any_of(own_moves_, [](const Move& move) { return move.bytes != 0; })) {
-    paging.ticket = ++last_ticket_;
+    paging.ticket = gates_.issue(awaited);
     double vacated = 0;
     for (const Move& move : own_moves_) {
       paged_by_.assign(move.range, paging.ticket);
       if (!move.range.empty()) vacated += move.from == 0 ? move.bytes : -static_cast<double>(move.range.size().count);
     }
     vacating_ += pagings_[paging.ticket] = std::max(vacated, 0.0);
+    if (vacated > 0) vacaters_ = gates_.join(vacaters_, paging.ticket);
   }
-  paging.kernel_ticket = ++last_ticket_;
-  std::vector<Range>& used = kernels_[paging.kernel_ticket];
-  used.resize(uses.size());
-  std::ranges::transform(uses, used.begin(), &Use::range);
-  if (!own_victims_.empty()) used_victims_[paging.kernel_ticket] = std::exchange(own_victims_, {});
-  const Marks awaited = implied_by(paging.gate);
-  for (const Ticket ticket : {paging.ticket, paging.kernel_ticket}) {
-    if (ticket != 0 && awaited != done()) awaited_[ticket] = awaited;
-  }
+  paging.kernel_ticket = gates_.issue(awaited);
+  for (const Use& use : uses) add_user(use.range, paging.kernel_ticket);
+  if (own_victims_.empty()) return;
+  for (const UsedVictim& victim : own_victims_) used_after_eviction_.add(victim.mark, victim.bytes);
+  used_victims_[paging.kernel_ticket] = std::exchange(own_victims_, {});
+  victim_users_ = gates_.join(victim_users_, paging.kernel_ticket);
+}
+
+void Mover::add_user(Range range, Ticket kernel) {
+  shared_.clear();
+  used_by_.each(range, [&](Range part, Ticket earlier) {
+    if (const Ticket all = gates_.join(earlier, kernel); all != kernel) shared_.push_back({part, all});
+  });
+  used_by_.assign(range, kernel);
+  for (const auto& [part, all] : shared_) used_by_.assign(part, all);
 }
 
 void Mover::close(Ticket ticket) {
   if (ticket == 0) return;
-  kernels_.erase(ticket);
-  awaited_.erase(ticket);
-  used_victims_.erase(ticket);
+  gates_.close(ticket);
+  if (const auto victims = used_victims_.extract(ticket)) {
+    for (const UsedVictim& victim : victims.mapped()) used_after_eviction_.add(victim.mark, -victim.bytes);
+  }
   if (const auto paging = pagings_.extract(ticket)) vacating_ -= paging.mapped();
   if (pagings_.empty()) paged_by_.erase(everywhere);
+  if (gates_.is_idle()) used_by_.erase(everywhere);
   go_on();
-}
-
-bool Mover::is_open(const Gate& gate) const {
-  const auto is_under_way = [&](Ticket ticket) { return pagings_.contains(ticket) || kernels_.contains(ticket); };
-  return engines_[0].done >= gate.fetched && engines_[1].done >= gate.evicted &&
-         std::ranges::none_of(gate.tickets, is_under_way);
 }
 
 Leg Mover::leg_of(const Transfer& transfer, double delay) {
@@ -273,6 +261,7 @@ void Mover::enqueue(const Move& move) {
     // Each piece gives up its room as it ends, so kernels cannot go on using it there until the last one has.
     const Range part = unmoved.first({static_cast<std::uint64_t>(bytes)});
     transit_.assign(part, {engine.queued, move.from, true});
+    if (move.from == 0) used_after_eviction_.extend(engine.queued);
     unmoved.begin = part.end;
   }
   if (!is_unnoticed) transit_.assign(move.range, {engine.queued, move.from, false});
@@ -280,7 +269,7 @@ void Mover::enqueue(const Move& move) {
 
 /// Starts the moves and wakes the kernels whose gates have opened.
 void Mover::go_on() {
-  const double held = engines_[1].queued - engines_[1].done + vacating_ + used_after_eviction(engines_[1].done);
+  const double held = engines_[1].queued - engines_[1].done + vacating_ + used_after_eviction_.up_to(engines_[1].done);
   seat_.residence.hold_room({static_cast<std::uint64_t>(held)});
   for (CopyEngine& engine : engines_) {
     if (engine.is_busy || engine.jobs.empty() || !is_open(engine.jobs.front().gate)) continue;
@@ -288,11 +277,7 @@ void Mover::go_on() {
     engine.began = seat_.world.engine.now();
     seat_.world.engine.begin(leg_of(engine.jobs.front(), seat_.processor.copy), engine);
   }
-  std::erase_if(waiting_, [&](const auto& entry) {
-    if (!is_open(*entry.first)) return false;
-    seat_.world.engine.begin({}, *entry.second);
-    return true;
-  });
+  for (Waiter* const waiter : gates_.take_opened()) seat_.world.engine.begin({}, *waiter);
 }
 
 void Mover::finish(CopyEngine& engine) {
@@ -300,6 +285,7 @@ void Mover::finish(CopyEngine& engine) {
   engine.jobs.pop_front();
   engine.is_busy = false;
   engine.done = engine.jobs.empty() ? engine.queued : engine.done + job.bytes;
+  gates_.reach(done());
   seat_.tally.ended = std::max(seat_.tally.ended, seat_.world.engine.now());
   if (Timeline* const timeline = seat_.world.timeline) {
     timeline->transfer(seat_.index, std::nullopt, seat_.residence.reach(job.from).memory,

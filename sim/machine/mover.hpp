@@ -9,32 +9,14 @@
 #include <deque>
 #include <map>
 
+#include "sim/machine/gates.hpp"
+#include "sim/machine/marked_bytes.hpp"
 #include "sim/machine/seat.hpp"
 
 namespace mapsim {
 
 class Mover {
  public:
-  /// Stands for the paging or the run of one kernel, until that has ended. 0 is none.
-  using Ticket = std::uint64_t;
-
-  /// Bytes that each engine has finished.
-  struct Marks {
-    double fetched = 0;
-    double evicted = 0;
-
-    void raise_to(const Marks& other) {
-      fetched = std::max(fetched, other.fetched);
-      evicted = std::max(evicted, other.evicted);
-    }
-    friend bool operator==(const Marks&, const Marks&) = default;
-  };
-
-  /// What a kernel or a move waits for.
-  struct Gate : Marks {
-    std::vector<Ticket> tickets;
-  };
-
   /// A kernel's own moves between two tiers.
   struct Transfer {
     std::size_t from = 0;
@@ -61,9 +43,9 @@ class Mover {
   void collect_rest();
   void close(Ticket ticket);
 
-  [[nodiscard]] bool is_open(const Gate& gate) const;
+  bool is_open(Gate& gate) const { return gates_.is_open(gate); }
   /// The gate must last until the waiter wakes.
-  void await(const Gate& gate, Waiter& waiter) { waiting_.emplace_back(&gate, &waiter); }
+  void await(Gate& gate, Waiter& waiter) { gates_.await(gate, waiter); }
 
   /// Calls `visit(range, tier)` for parts of `range` that the kernel being prepared still finds in the tier that they
   /// are leaving. What has moved by the time its gate opens is not among them.
@@ -112,16 +94,16 @@ class Mover {
   [[nodiscard]] Marks done() const { return {engines_[0].done, engines_[1].done}; }
   /// What the engines are sure to have finished once the gate is open, also because others wait for it.
   [[nodiscard]] Marks implied_by(const Gate& gate) const;
-  /// The bytes that kernels under way use in the nearest tier, though their eviction has ended at that mark.
-  [[nodiscard]] double used_after_eviction(double evicted) const;
   void note_unnoticed_victims(std::span<const Use> uses);
   void note_late_victims(std::span<const Use> uses, std::span<const Move> moves);
+  void wait_for(Ticket ticket, Gate& gate) const;
   void wait_for_moves(Range range, bool also_unnoticed, Gate& gate) const;
   void wait_for_kernels(Range range, Gate& gate) const;
   void wait_for_victims(Gate& gate) const;
   void wait_for_room(Gate& gate) const;
   bool take_own_moves(Paging& paging);
   void issue_tickets(std::span<const Use> uses, Paging& paging);
+  void add_user(Range range, Ticket kernel);
   void write_legs(Paging& paging);
   Leg leg_of(const Transfer& transfer, double delay);
   void enqueue_moves();
@@ -133,20 +115,23 @@ class Mover {
   bool has_streams_;
   std::array<CopyEngine, 2> engines_;  // To the nearest tier, and from it.
   RangeMap<Transit> transit_;
-  std::vector<std::pair<const Gate*, Waiter*>> waiting_;
+  Gates gates_;
 
   // Of the kernel that is being prepared.
   std::vector<Move> own_moves_;
   std::vector<UsedVictim> own_victims_;
   Marks at_start_;
 
-  Ticket last_ticket_ = 0;
-  std::map<Ticket, double> pagings_;              // Those under way, with the room that each leaves behind.
-  double vacating_ = 0;                           // The sum of that room.
-  RangeMap<Ticket> paged_by_;                     // The last paging of each byte.
-  std::map<Ticket, std::vector<Range>> kernels_;  // Those under way, with what each uses.
-  std::map<Ticket, Marks> awaited_;  // What the gate of each of those implies, if it had to wait for an engine.
+  std::map<Ticket, double> pagings_;  // Those under way, with the room that each leaves behind.
+  double vacating_ = 0;               // The sum of that room.
+  Ticket vacaters_ = 0;               // All the pagings that leave any.
+  RangeMap<Ticket> paged_by_;         // The last paging of each byte.
+  RangeMap<Ticket> used_by_;          // All the kernels that use each byte.
+  std::vector<RangeMap<Ticket>::Part> shared_;
+
   std::map<Ticket, std::vector<UsedVictim>> used_victims_;  // Of the kernels under way that have any.
+  Ticket victim_users_ = 0;                                 // All of those kernels.
+  MarkedBytes used_after_eviction_;                         // Their victims, by the mark at which each has left.
 };
 
 }  // namespace mapsim

@@ -1,0 +1,85 @@
+// What kernels and moves wait for: the progress of the two copy engines, and the end of other kernels and their paging.
+//
+// A waiter is lodged with one thing that it still lacks, so an event costs only the waiters that it concerns. Any
+// number of tickets can be joined into one, so a gate stays short however many streams run.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "sim/machine/network.hpp"
+
+namespace mapsim {
+
+/// Stands for work that is under way, until it is closed. 0 is none.
+using Ticket = std::uint64_t;
+
+/// Bytes that each copy engine has finished.
+struct Marks {
+  double fetched = 0;
+  double evicted = 0;
+
+  void raise_to(const Marks& other) {
+    fetched = std::max(fetched, other.fetched);
+    evicted = std::max(evicted, other.evicted);
+  }
+  friend bool operator==(const Marks&, const Marks&) = default;
+};
+
+/// It opens once the engines have reached its marks, and its tickets are closed.
+struct Gate : Marks {
+  std::vector<Ticket> tickets;
+};
+
+class Gates {
+ public:
+  /// The work behind the new ticket cannot end before the engines have reached `awaited`.
+  Ticket issue(const Marks& awaited);
+  /// A ticket that closes by itself once both have closed.
+  Ticket join(Ticket one, Ticket other);
+  /// Takes a ticket from `issue`.
+  void close(Ticket ticket);
+  /// The engines have got this far.
+  void reach(const Marks& done);
+
+  [[nodiscard]] bool is_under_way(Ticket ticket) const { return under_way_.contains(ticket); }
+  [[nodiscard]] bool is_idle() const { return under_way_.empty(); }
+  /// What the engines are sure to have finished once the ticket is closed. It is 0 for one that is closed already.
+  [[nodiscard]] Marks awaited_by(Ticket ticket) const;
+  /// It drops tickets that are closed from the gate.
+  bool is_open(Gate& gate) const;
+
+  /// The gate must last until `take_opened` has returned its waiter.
+  void await(Gate& gate, Waiter& waiter) { lodge({++serial_, &gate, &waiter}); }
+  /// The waiters whose gates have opened since the last call, in the order in which they came.
+  std::vector<Waiter*> take_opened();
+
+ private:
+  struct Wait {
+    std::uint64_t serial = 0;
+    Gate* gate = nullptr;
+    Waiter* waiter = nullptr;
+  };
+
+  struct Work {
+    Marks awaited;
+    int open_parts = 1;
+    std::vector<Ticket> joins;  // The tickets of which it is a part.
+    std::vector<Wait> waits;
+  };
+
+  void lodge(const Wait& wait);
+  void relodge_up_to(std::multimap<double, Wait>& waits, double mark);
+
+  Marks done_;
+  std::uint64_t serial_ = 0;  // Of tickets and waits alike.
+  std::unordered_map<Ticket, Work> under_way_;
+  std::multimap<double, Wait> by_fetched_;
+  std::multimap<double, Wait> by_evicted_;
+  std::vector<Wait> opened_;
+  std::vector<Ticket> closing_;
+};
+
+}  // namespace mapsim
