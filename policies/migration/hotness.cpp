@@ -3,10 +3,7 @@
 // As in Memtis (SOSP 2023), counts cool by halving, and data must be a bin, that is twice, hotter than what it
 // displaces. As in TPP (ASPLOS 2023), promotion takes two touches, its rate is capped, and cold data is demoted early
 // to keep room for new buffers. The counts are exact, where real systems sample.
-#include <cmath>
-
-#include "core/range_map.hpp"
-#include "policies/migration.hpp"
+#include "policies/migration/heat_map.hpp"
 
 namespace mapsim::policies::hotness {
 namespace {
@@ -27,19 +24,14 @@ class Hotness final : public Migration {
         block_{round_up(settings[counted_block], tiers.grain())},
         period_{settings[period] / 1e3} {}
 
-  void landed(Range range, std::size_t /*tier*/) override { counters_.assign(range); }
-  void released(Range range) override { counters_.erase(range); }
+  void landed(Range range, std::size_t /*tier*/) override { heat_.add(range); }
+  void released(Range range) override { heat_.remove(range); }
 
   void beside(const Launch& launch) override {
     for (const Use& use : launch.uses) {
       traffic_ += use.bytes;
-      for (const Range band : use.bands(block_)) {
-        const double heat = use.bytes_in(band) / static_cast<double>(band.size().count);
-        counters_.update(band, [&](Counter& counter) {
-          counter.heat += heat;
-          counter.touches += std::exchange(counter.last, launch.number) != launch.number ? 1 : 0;
-        });
-      }
+      for (const Range band : use.bands(block_))
+        heat_.touch(band, use.bytes_in(band) / static_cast<double>(band.size().count), launch.number);
     }
     const std::span<const Tier> tiers = tiers_.all();
     if (tiers.size() == 1 ||
@@ -51,80 +43,44 @@ class Hotness final : public Migration {
     traffic_ = 0;
     decide();
     budget_ = std::min(budget_, block_);
-    if (++decisions_ % settings_[cooling] == 0)
-      counters_.update(everywhere, [](Counter& counter) { counter.heat /= 2; });
+    if (++decisions_ % settings_[cooling] == 0) heat_.cool();
   }
 
  private:
-  struct Counter {
-    double heat = 0;  // Bytes touched for each byte.
-    std::uint32_t touches = 0;
-    std::uint32_t last = ~std::uint32_t{0};  // The launch that touched it.
-
-    friend bool operator==(const Counter&, const Counter&) = default;
-  };
-
-  struct Stretch {
-    Range range;
-    double heat = 0;
-  };
-
   void decide() {
-    std::vector<Stretch> near;
-    std::vector<Stretch> rising;
-    bool has_far = false;
-    counters_.each(everywhere, [&](Range range, const Counter& counter) {
-      tiers_.each(range, [&](Range part, std::size_t tier) {
-        has_far = has_far || tier != 0;
-        if (tier == 0 || counter.touches >= 2) (tier == 0 ? near : rising).push_back({part, counter.heat});
-      });
-    });
-    if (!has_far) return;
-    std::ranges::stable_sort(near, std::greater<>{}, &Stretch::heat);
-    std::ranges::stable_sort(rising, std::greater<>{}, &Stretch::heat);
+    heat_.sort(tiers_);
+    if (!heat_.has_far()) return;
     const auto capacity = static_cast<double>(tiers_.all()[0].capacity.count);
     const Bytes kept = round_down({static_cast<std::uint64_t>(capacity * settings_[headroom])}, block_);
     const auto room = [&](std::size_t tier) { return tiers_.all()[tier].room; };
 
-    for (Stretch& hot : rising) {
-      while (!hot.range.empty() && budget_ >= block_) {
-        Range in = hot.range.first(round_down(budget_, block_));
-        Range out;
-        if (room(0) > kept) {
-          in = in.first(room(0) - kept);
-        } else if (near.empty() || hot.heat <= 2 * near.back().heat) {
-          break;
-        } else {
-          out = take_coldest(near, in.size());
-          in = in.first(out.size());
-        }
-        tiers_.exchange(in, {&out, 1}, Timing::unnoticed);
-        hot.range.begin = in.end;
-        budget_ -= in.size();
+    for (auto hot = heat_.hottest(); hot && budget_ >= block_; hot = heat_.hottest()) {
+      Bytes size = std::min(hot.range.size(), round_down(budget_, block_));
+      Range out;
+      if (room(0) > kept) {
+        size = std::min(size, room(0) - kept);
+      } else if (const auto cold = heat_.coldest(); !cold || hot.heat <= 2 * cold.heat) {
+        break;
+      } else {
+        out = heat_.take_coldest(size);
+        size = out.size();
       }
+      tiers_.exchange(heat_.take_hottest(size), {&out, 1}, Timing::unnoticed);
+      budget_ -= size;
     }
     for (std::size_t tier = 1; tier < tiers_.all().size(); ++tier) {
-      while (room(0) < kept && room(tier) != 0_B && !near.empty()) {
-        const Range out = take_coldest(near, std::min(kept - room(0), room(tier)));
+      while (room(0) < kept && room(tier) != 0_B && heat_.coldest()) {
+        const Range out = heat_.take_coldest(std::min(kept - room(0), room(tier)));
         tiers_.exchange({}, {&out, 1}, Timing::unnoticed);
       }
     }
-  }
-
-  /// From its far end, which a skew leaves colder.
-  static Range take_coldest(std::vector<Stretch>& near, Bytes most) {
-    Range& coldest = near.back().range;
-    const Range taken = coldest.last(most);
-    coldest.end = taken.begin;
-    if (coldest.empty()) near.pop_back();
-    return taken;
   }
 
   Tiers& tiers_;
   Settings settings_;
   Bytes block_;
   double period_;
-  RangeMap<Counter> counters_;
+  HeatMap heat_;
   double decided_ = 0;
   double traffic_ = 0;
   Bytes budget_;

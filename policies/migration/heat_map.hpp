@@ -1,0 +1,90 @@
+// The counters of the `hotness` policy, and the data in the order of its heat.
+//
+// Only what has changed is sorted again, and cooling visits no counter, so a decision costs no more for the data that
+// it leaves alone.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "core/range_map.hpp"
+#include "policies/migration.hpp"
+
+namespace mapsim {
+
+class HeatMap {
+ public:
+  /// The longest run that has one counter and lies in one tier. False if there is none.
+  struct Stretch {
+    Range range;
+    double heat = 0;  ///< Bytes touched for each byte.
+
+    explicit operator bool() const { return !range.empty(); }
+  };
+
+  void add(Range range);
+  void remove(Range range);
+  /// A launch counts as one touch, however often it calls.
+  void touch(Range range, double heat, std::uint32_t launch);
+  /// Halves all heat.
+  void cool() { ++halvings_; }
+
+  /// Brings the two orders below up to date. Data that was taken from them is listed again where it now lies.
+  void sort(const Tiers& tiers);
+  [[nodiscard]] bool has_far() const { return far_ != 0; }
+
+  /// In the nearest tier. Among equals it is the highest.
+  [[nodiscard]] Stretch coldest() const;
+  /// From that stretch's far end, which a skew leaves colder.
+  Range take_coldest(Bytes most);
+  /// Of the data in other tiers that two launches have touched. Among equals it is the lowest.
+  [[nodiscard]] Stretch hottest() const;
+  /// From that stretch's start.
+  Range take_hottest(Bytes most);
+
+ private:
+  struct Counter {
+    double heat = 0;
+    std::int64_t halvings = 0;  // Those that `heat` has had.
+    std::uint32_t touches = 0;
+    std::uint32_t last = ~std::uint32_t{0};  // The launch that touched it.
+
+    friend bool operator==(const Counter&, const Counter&) = default;
+  };
+
+  /// The heat as it would be without any halving, which no double could hold. The hottest comes first.
+  struct Place {
+    std::int64_t exponent = 0;
+    double fraction = 0;
+    std::uint64_t address = 0;
+
+    friend bool operator<(const Place& a, const Place& b) {
+      return std::tie(b.exponent, b.fraction, a.address) < std::tie(a.exponent, a.fraction, b.address);
+    }
+    friend bool operator==(const Place&, const Place&) = default;
+  };
+  using Order = std::map<Place, Range>;
+
+  struct Listing {
+    Place place;
+    bool is_near = false;
+
+    friend bool operator==(const Listing&, const Listing&) = default;
+  };
+
+  [[nodiscard]] double cooled(double heat, std::int64_t exponent) const;
+  [[nodiscard]] Stretch stretch_of(const Order::value_type& entry) const;
+  /// Returns the run of whole stretches that it has taken off the lists.
+  Range unlist_around(Range range);
+  void list(Range range, const Counter& counter, bool is_near);
+
+  RangeMap<Counter> counters_;
+  std::int64_t halvings_ = 0;
+  RangeSet changed_;            // Since the last `sort`.
+  RangeMap<Listing> listings_;  // Every stretch, as it was then.
+  Order near_;
+  Order rising_;
+  std::size_t far_ = 0;  // Stretches in other tiers.
+};
+
+}  // namespace mapsim
