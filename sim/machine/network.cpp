@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "core/ids.hpp"
@@ -13,6 +12,8 @@ namespace {
 constexpr double unsolved = -1;
 /// Up to this many groups of one flow cost less than finding out whether their top rates matter. No rate depends on it.
 constexpr std::size_t few_groups = 4;
+/// Beyond this many, flows that are limited alike share a group. That changes rates by rounding alone.
+constexpr std::size_t many_groups = 64;
 
 template <class List, class Projection = std::identity>
 void drop(List& list, std::uint32_t index, Projection projection = {}) {
@@ -67,9 +68,16 @@ void Network::start(PathId path, double bytes, double window, Waiter& waiter, do
   const bool may_be_held_back =
       top_rate < state.bottleneck && (shared.flows.empty() ? windowed_.size() < few_groups : top_rate < shared.rate);
   const bool is_apart = window < state.bottleneck * state.worst_latency || may_be_held_back;
-  join(is_apart ? add_group(index_of(path), window, top_rate) : state.group, bytes,
+  join(is_apart ? group_for(index_of(path), window, top_rate) : state.group, bytes,
        {.serial = ++serial_, .waiter = &waiter, .top_rate = top_rate});
   is_solved_ = false;
+}
+
+std::uint32_t Network::group_for(std::uint32_t path, double window, double top_rate) {
+  if (windowed_.size() < many_groups || paths_[path].counts_once) return add_group(path, window, top_rate);
+  const auto [known, is_new] = alike_.try_emplace({path, window, top_rate});
+  if (is_new) known->second = add_group(path, window, top_rate);
+  return known->second;
 }
 
 std::uint32_t Network::add_group(std::uint32_t path, double window, double top_rate) {
@@ -113,7 +121,7 @@ bool Network::detach_fast_flows() {
     // New groups may move this one in memory.
     const std::uint32_t path = group.path;
     const double progress = group.progress;
-    for (const Flow& flow : fast) join(add_group(path, boundless, flow.top_rate), flow.end - progress, flow);
+    for (const Flow& flow : fast) join(group_for(path, boundless, flow.top_rate), flow.end - progress, flow);
     has_detached = has_detached || !fast.empty();
   }
   return has_detached;
@@ -142,6 +150,8 @@ void Network::retire(std::uint32_t index) {
   }
   if (index == paths_[group.path].group) return;
   drop(windowed_, index);
+  const auto known = alike_.find({group.path, group.window, group.top_rate});
+  if (known != alike_.end() && known->second == index) alike_.erase(known);
   spare_groups_.push_back(index);
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "models/machine/machine.hpp"
@@ -63,8 +65,8 @@ class Network {
   };
 
   /// Flows of one path have one rate, so they are solved as one. A flow with a window is a group of its own, and so
-  /// is one that its top rate holds back. On a busy path few are, so the work of a solution does not grow with its
-  /// flows.
+  /// is one that its top rate holds back. On a busy path few are, and many with one limit share a group, so the work
+  /// of a solution does not grow with its flows.
   struct Group {
     std::uint32_t path = 0;
     double window = boundless;
@@ -102,6 +104,7 @@ class Network {
     bool is_contested = false;
   };
 
+  std::uint32_t group_for(std::uint32_t path, double window, double top_rate);
   std::uint32_t add_group(std::uint32_t path, double window, double top_rate);
   void join(std::uint32_t group, double bytes, Flow flow);
   bool detach_fast_flows();
@@ -124,6 +127,7 @@ class Network {
   std::vector<std::uint32_t> spare_groups_;
   std::vector<std::uint32_t> active_;
   std::vector<std::uint32_t> windowed_;
+  std::map<std::tuple<std::uint32_t, double, double>, std::uint32_t> alike_;  // By path, window and top rate.
   std::vector<std::uint32_t> contested_;
   std::vector<std::uint32_t> loaded_;  // The resources whose latency depends on their load.
   std::vector<std::pair<double, std::uint32_t>> ceilings_;

@@ -84,6 +84,26 @@ TEST_CASE("Flows with top rates end when sharing one link by hand says, however 
   }
 }
 
+TEST_CASE("Hundreds of flows with a few windows end when sharing one link by hand says") {
+  const double capacity = GENERATE(100, 400, 2000);
+  std::mt19937_64 chance{1};
+  Network network{{{capacity}}};
+  Engine engine{network};
+  const PathId path = network.add_path({{0}}, 1);
+  std::vector<Leg> legs(300);
+  for (Leg& leg : legs) {
+    leg = {static_cast<double>(chance() % 8), path, static_cast<double>(1 + chance() % 100)};
+    leg.window = static_cast<double>(1 + chance() % 3);
+  }
+  std::ranges::sort(legs, {}, &Leg::window);
+  std::vector watches(legs.size(), Stopwatch{engine});
+  for (std::size_t i = 0; i < legs.size(); ++i) engine.begin(legs[i], watches[i]);
+  engine.run();
+  for (Leg& leg : legs) leg.top_rate = leg.window;  // The latency is 1.
+  const std::vector<double> ends = ends_on_one_link(legs, capacity);
+  for (std::size_t i = 0; i < legs.size(); ++i) CHECK(watches[i].time == Approx(ends[i]).epsilon(1e-8));
+}
+
 TEST_CASE("A window limits a flow to itself over the latency that the flow causes") {
   Memory memory;
   memory.latency = 1;
