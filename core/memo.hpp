@@ -25,6 +25,13 @@ class Memo {
     return *static_cast<const T*>(value_.get());
   }
 
+  /// The value, or null if nobody has asked for it yet.
+  template <class T>
+  [[nodiscard]] const T* known() const {
+    const std::lock_guard lock{mutex_};
+    return static_cast<const T*>(value_.get());
+  }
+
  private:
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const void> value_;

@@ -52,9 +52,11 @@ class Attempt {
     while (difference_ && may_correct && work_ <= options.most_work && (correct(*difference_) || take_alternative())) {
       if (reach_of(difference_) > reach_) keep();
     }
+    was_cut_short_ = difference_ && may_correct && work_ > options.most_work;
   }
 
   [[nodiscard]] ExactUpTo reach() const { return reach_; }
+  [[nodiscard]] bool was_cut_short() const { return was_cut_short_; }
   Fit fit() && { return std::move(fit_); }
 
  private:
@@ -141,6 +143,7 @@ class Attempt {
   ExactUpTo reach_ = 0;
   std::size_t start_work_ = 0;  // What taking over the start costs, in events.
   std::size_t work_ = 0;
+  bool was_cut_short_ = false;
 };
 
 class Search {
@@ -163,12 +166,14 @@ class Search {
   }
 
   [[nodiscard]] ExactUpTo reach() const { return reach_; }
+  [[nodiscard]] bool was_cut_short() const { return was_cut_short_; }
   Fit fit() && { return std::move(present(best_)); }
 
  private:
   ExactUpTo attempt(const Spec& spec, std::optional<Bytes> card_size) {
     Attempt attempt{run_.trace, recording_, spec, options_, card_size};
     const ExactUpTo reach = attempt.reach();
+    was_cut_short_ = was_cut_short_ || attempt.was_cut_short();
     // Padding changes so many sizes that it can get a little further by luck.
     if (reach != exact_reach && spec.has("padding") && !options_.allocator.has("padding")) return 0;
     Fit fit = std::move(attempt).fit();
@@ -197,7 +202,18 @@ class Search {
   std::optional<Fit> first_;
   std::optional<Fit> best_;
   ExactUpTo reach_ = 0;
+  bool was_cut_short_ = false;
 };
+
+/// What `Run::fit` holds.
+struct Fits {
+  Memo quick;
+  Memo thorough;
+};
+
+const Fits& fits_of(const Run& run) {
+  return run.fit.get<Fits>([] { return Fits{}; });
+}
 
 Fit fit_of_stated_settings(const Run& run) {
   std::vector<std::string> unused;
@@ -224,10 +240,13 @@ Fit find_fit(const Run& run, const FitOptions& options) {
       plain.reach() == exact_reach
           ? std::nullopt
           : with_first_request_whole(run.trace, recording, rules_of(allocator_settings(options.allocator)));
-  if (!mended) return std::move(plain).fit();
-  Search other{run, *mended, options};
-  if (other.reach() <= plain.reach()) return std::move(plain).fit();
-  Fit fit = std::move(other).fit();
+  std::optional<Search> other;
+  if (mended) other.emplace(run, *mended, options);
+  const bool is_final = !plain.was_cut_short() && !(other && other->was_cut_short());
+  const bool is_mended = other && other->reach() > plain.reach();
+  Fit fit = std::move(is_mended ? *other : plain).fit();
+  fit.is_final = is_final;
+  if (!is_mended) return fit;
   fit.mended = std::move(mended);
   fit.notes.emplace_back(
       "the history is taken to begin inside its first request, after some of that one's driver calls");
@@ -235,7 +254,16 @@ Fit find_fit(const Run& run, const FitOptions& options) {
 }
 
 const Fit& fit_of(const Run& run) {
-  return run.fit.get<Fit>([&] { return fit_of_stated_settings(run); });
+  return fits_of(run).quick.get<Fit>([&] { return fit_of_stated_settings(run); });
+}
+
+const Fit& thorough_fit_of(const Run& run, const Progress& progress) {
+  const Fits& fits = fits_of(run);
+  if (const Fit* quick = fits.quick.known<Fit>(); quick != nullptr && quick->is_final) return *quick;
+  return fits.thorough.get<Fit>([&] {
+    std::vector<std::string> unused;
+    return find_fit(run, {stated_settings(run, unused).spec(), true, std::nullopt, thorough_work, progress});
+  });
 }
 
 std::vector<PoolInfo> fitted_pools(const Run& run) {

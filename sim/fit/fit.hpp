@@ -33,7 +33,11 @@ struct Fit {
   std::optional<Recording> mended;
   std::vector<std::string> notes;  ///< Which hidden facts were read from the recording's later answers.
   bool is_exact = false;           ///< Its prediction was compared with the whole recording, and gave every answer.
+  bool is_final = false;           ///< No limit on work cut its search short, so a longer search would find it too.
 };
+
+/// How many events a thorough search may replay for one set of rules: a few seconds' worth.
+inline constexpr std::size_t thorough_work = 150'000'000;
 
 struct FitOptions {
   Spec allocator;
@@ -49,6 +53,10 @@ Fit find_fit(const Run& run, const FitOptions& options);
 /// The fit of the run's own settings. It is found once, and costs about one replay. For a run whose answers cannot be
 /// predicted, or whose allocator is not torch, it holds what the file states.
 const Fit& fit_of(const Run& run);
+
+/// The same with `thorough_work`, for a run that `has_answers`. It is found once, and not at all if `fit_of` has
+/// already found a final one. Throws InputError.
+const Fit& thorough_fit_of(const Run& run, const Progress& progress);
 
 /// The run's pools, with the options that its recording fits.
 std::vector<PoolInfo> fitted_pools(const Run& run);
