@@ -11,9 +11,6 @@
 namespace mapsim {
 namespace {
 
-/// How many events may be replayed to correct the hidden state for one release: a few seconds' worth.
-constexpr std::size_t most_work = 150'000'000;
-
 /// A contradiction outranks a prediction, which may have started from a wrong state. Of several, the one at which the
 /// prediction also differs is the one that was changed.
 Difference contradiction(const Run& run, const Symbols& symbols, const Comparison& comparison) {
@@ -86,7 +83,9 @@ Validation validate(const Run& run, const Symbols& symbols, const ValidateOption
   if (const auto reason = why_not_validate(run)) throw InputError{*reason};
   std::vector<std::string> notes;
   const Spec spec = options.allocator ? *options.allocator : stated_settings(run, notes).spec();
-  const Fit fit = find_fit(run, {spec, !options.allocator, options.card_size, most_work, options.progress});
+  const Fit fit = options.allocator || options.card_size
+                      ? find_fit(run, {spec, !options.allocator, options.card_size, thorough_work, options.progress})
+                      : thorough_fit_of(run, options.progress);
   const Recording& recording = fit.mended ? *fit.mended : present(run.recording);
   const Settings settings = allocator_settings(fit.allocator);
   if (auto note = unknown_release_note(settings)) notes.push_back(std::move(*note));

@@ -13,7 +13,8 @@ Run recorded(const Run& run, const std::string& spec, Bytes capacity = unlimited
 }
 
 std::string difference_in(const Run& run, const Symbols& symbols = {}, const ValidateOptions& options = {}) {
-  const auto difference = validate(run, symbols, options).first_difference;
+  // A run keeps its fit, and tests change their runs.
+  const auto difference = validate(Run{run}, symbols, options).first_difference;
   return difference ? fmt::format("{}: {}", difference->event, difference->what) : "";
 }
 
