@@ -6,12 +6,21 @@ namespace mapsim {
 
 void FreeRuns::insert(Runs::iterator hint, const Run& run) {
   runs_.emplace_hint(hint, run.end, run);
-  lengths_.insert(run.end - run.begin);
+  lengths_.push(run.end - run.begin);
 }
 
 FreeRuns::Runs::iterator FreeRuns::erase(Runs::iterator entry) {
-  lengths_.erase(lengths_.find(entry->second.end - entry->second.begin));
+  gone_.push(entry->second.end - entry->second.begin);
   return runs_.erase(entry);
+}
+
+void FreeRuns::drop_gone_lengths() {
+  for (; !gone_.empty() && gone_.top() == lengths_.top(); gone_.pop()) lengths_.pop();
+  constexpr std::size_t slack = 4;
+  if (gone_.size() <= slack * (runs_.size() + slack)) return;
+  lengths_ = {};
+  gone_ = {};
+  for (const auto& [end, run] : runs_) lengths_.push(end - run.begin);
 }
 
 void FreeRuns::add(Run run) {
@@ -27,6 +36,7 @@ void FreeRuns::add(Run run) {
     next = erase(next);
   }
   insert(next, run);
+  drop_gone_lengths();
 }
 
 Bytes FreeRuns::remove(VirtualAddress begin, VirtualAddress end, std::vector<Run>* removed) {
@@ -40,6 +50,7 @@ Bytes FreeRuns::remove(VirtualAddress begin, VirtualAddress end, std::vector<Run
     total += part.end - part.begin;
     if (removed != nullptr) removed->push_back(part);
   }
+  drop_gone_lengths();
   return total;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <map>
-#include <set>
+#include <queue>
 #include <vector>
 
 #include "core/units.hpp"
@@ -21,16 +21,19 @@ class FreeRuns {
   /// Takes out whatever lies between the two, and returns how much that was. `removed` gets the parts.
   Bytes remove(VirtualAddress begin, VirtualAddress end, std::vector<Run>* removed = nullptr);
 
-  [[nodiscard]] Bytes longest() const { return lengths_.empty() ? 0_B : *lengths_.rbegin(); }
+  [[nodiscard]] Bytes longest() const { return lengths_.empty() ? 0_B : lengths_.top(); }
 
  private:
   using Runs = std::map<VirtualAddress, Run>;  // By their end.
 
   void insert(Runs::iterator hint, const Run& run);
   Runs::iterator erase(Runs::iterator entry);
+  void drop_gone_lengths();
 
   Runs runs_;
-  std::multiset<Bytes> lengths_;
+  // A length that is gone leaves the heap only once it comes to the top, or once most of the heap is such.
+  std::priority_queue<Bytes> lengths_;
+  std::priority_queue<Bytes> gone_;
 };
 
 }  // namespace mapsim

@@ -18,11 +18,9 @@ std::optional<SegmentEvent> LayoutTracker::follow(const LogEntry& entry, const B
   };
   switch (entry.op) {
     case LogOp::alloc:
-      if (trace_.buffers[entry.id].route() != Route::allocator) break;
-      blocks_[entry.address] = {entry.address, trace_.buffers[entry.id].size, entry.size, true,
-                                static_cast<std::uint32_t>(entry.id)};
+      if (trace_.buffers[entry.id].route() == Route::allocator) blocks_[entry.id] = {entry.address, entry.size};
       break;
-    case LogOp::free: blocks_.erase(entry.address); break;
+    case LogOp::free: blocks_[entry.id] = {}; break;
     case LogOp::reserve: ranges_[entry.address] = segment(entry, cause, true); break;
     case LogOp::unreserve: ranges_.erase(entry.address); break;
     case LogOp::cuda_malloc:
@@ -67,7 +65,13 @@ Layout LayoutTracker::layout() const {
       layout.push_back(piece);
     }
   }
-  for (const auto& [address, block] : blocks_) layout.at(segment_at(layout, address)).blocks.push_back(block);
+  std::vector<LayoutBlock> live;
+  for (std::uint32_t buffer = 0; buffer < blocks_.size(); ++buffer) {
+    const auto [address, size] = blocks_[buffer];
+    if (size != 0_B) live.push_back({address, trace_.buffers[buffer].size, size, true, buffer});
+  }
+  std::ranges::sort(live, {}, &LayoutBlock::address);
+  for (const LayoutBlock& block : live) layout.at(segment_at(layout, block.address)).blocks.push_back(block);
   return layout;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "models/log.hpp"
 #include "traces/recording.hpp"
@@ -15,7 +16,7 @@ Buffer cause_of(const Trace& trace, std::uint32_t index);
 
 class LayoutTracker {
  public:
-  explicit LayoutTracker(const Trace& trace) : trace_{trace} {}
+  explicit LayoutTracker(const Trace& trace) : trace_{trace}, blocks_(trace.buffers.size()) {}
 
   /// Follows the entries that set up the start. `adopted` is the layout that the replay took over, if it did.
   void start(std::span<const LogEntry> entries, const Layout* adopted);
@@ -25,13 +26,18 @@ class LayoutTracker {
   [[nodiscard]] Layout layout() const;
 
  private:
+  struct Placed {
+    VirtualAddress address;
+    Bytes size;  // 0 unless the buffer is live.
+  };
+
   void name_owners(const Layout& start);
   LayoutSegment segment(const LogEntry& entry, const Buffer& cause, bool expandable);
 
   const Trace& trace_;
   std::map<VirtualAddress, LayoutSegment> pieces_;  // Whole segments and single mappings.
   std::map<VirtualAddress, LayoutSegment> ranges_;
-  std::map<VirtualAddress, LayoutBlock> blocks_;
+  std::vector<Placed> blocks_;  // By buffer.
   std::uint32_t made_ = 0;
 };
 

@@ -28,21 +28,23 @@ Verified verify(const Instance& instance, const std::vector<Bytes>& offsets) {
   std::ranges::sort(changes);
 
   std::map<Bytes, std::size_t> live;  // By offset.
+  std::vector<std::map<Bytes, std::size_t>::iterator> entries(buffers.size());
   Bytes load;
   for (const auto& [time, starts, i] : changes) {
     load = starts ? load + buffers[i].size : load - buffers[i].size;
     verified.lower_bound = std::max(verified.lower_bound, load);
     if (!verified.fault.empty()) continue;
     if (!starts) {
-      live.erase(offsets[i]);
+      live.erase(entries[i]);
       continue;
     }
-    auto below = live.lower_bound(offsets[i] + buffers[i].size);
+    const auto above = live.lower_bound(offsets[i] + buffers[i].size);
+    auto below = above;
     if (below != live.begin() && (--below, below->first + buffers[below->second].size > offsets[i])) {
       verified.fault = fmt::format("{} and {} share byte {} at time {}", in_quotes(instance.ids[below->second]),
                                    in_quotes(instance.ids[i]), std::max(below->first, offsets[i]).count, time);
     }
-    live.emplace(offsets[i], i);
+    entries[i] = live.emplace_hint(above, offsets[i], i);
   }
   return verified;
 }
