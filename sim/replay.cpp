@@ -197,7 +197,8 @@ Result replay(const Run& run, const ReplayOptions& options) {
                                               : recorded_settings(run, notes);
   PassOptions pass{.start = options.starts_empty ? nullptr : start_for(run, settings),
                    .observer = options.observer,
-                   .progress = options.progress};
+                   .progress = options.progress,
+                   .most_events = options.most_events};
   if (run.trace.pools.size() > 1) pass.pools = fit_of(run).guess.pools;
   if (follows_switches(settings)) pass.switches = fit_of(run).guess.switches;
   if (!options.capacity) pass.driver.total = recorded_card(run, settings);

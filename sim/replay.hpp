@@ -22,6 +22,7 @@ struct ReplayOptions {
   Progress progress;
   DriverCosts costs;
   bool starts_empty = false;  ///< Even with the recorded settings, the recorded segments are not taken over.
+  std::size_t most_events = max_events;
 };
 
 /// Throws InputError for a SPEC that no allocator accepts.
