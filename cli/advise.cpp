@@ -173,6 +173,7 @@ Exit advise_on_traces(const Arguments& arguments) {
     if (recording.batch == largest) jobs.push_back(recording.ranks);
   }
   options.shortlists = tuner.run(jobs);
+  options.is_brief = !arguments.has(json_flag) && !arguments.has(all_settings_flag()) && !has_batches;
   if (tuner.has_work() && !has_batches && (jobs.size() > 1 || options.shortlists.empty())) {
     print_tuned(tuner, arguments);
     return Exit::done;

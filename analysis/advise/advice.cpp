@@ -37,7 +37,8 @@ class Adviser {
     }
     find_capacities();
     search_settings(demand_, baseline_, candidates,
-                    {capacities_, options_.shortlists, options_.jobs, options_.progress, has_expandable()}, advice_);
+                    {capacities_, options_.shortlists, options_.jobs, options_.progress, has_expandable(), spared()},
+                    advice_);
     for (Need& need : advice_.needs) {
       const Settings settings = allocator_settings(need.allocator);
       need.was_asked_for =
@@ -76,6 +77,15 @@ class Adviser {
 
   [[nodiscard]] bool has_expandable() const {
     return std::ranges::none_of(ranks_, [](const JobRank& rank) { return lacks_expandable(*rank.evidence); });
+  }
+
+  /// Any setting of the job's own allocator may be advised for its flushes or its switches, or named for its speed at
+  /// the capacity. With several ranks, the course of a search also decides which rank is tried first.
+  [[nodiscard]] Spared spared() const {
+    if (!options_.is_brief || !options_.candidates.empty() || !options_.shortlists.empty()) return Spared::none;
+    const bool needs_decide = capacities_.empty() && ranks_.size() == 1 &&
+                              ranks_.front().evidence->flushes < many_flushes && !baseline_.spec().has("switches");
+    return needs_decide ? Spared::all : Spared::other_allocators;
   }
 
   /// What the job's own PyTorch makes of a setting.
@@ -119,7 +129,7 @@ class Adviser {
     std::vector<const Run*> runs(ranks_.size());
     std::ranges::transform(ranks_, runs.begin(), later_run);
     if (runs == demand_.runs) return false;
-    later_demand_.emplace(std::move(runs), demand_.costs);
+    later_demand_.emplace(runs, demand_.costs);
     Advice later;
     search_settings(*later_demand_, baseline_, {advice_.needs[advice_.advised].allocator},
                     {.capacities = capacities_, .jobs = options_.jobs, .has_expandable = has_expandable()}, later);
@@ -168,7 +178,7 @@ class Adviser {
     rank.evidence = ranks_[index].evidence;
     rank.peak_live = peak_live(run.trace);
 
-    const Demand alone{{&run}, demand_.costs};
+    const Demand alone = demand_.of_run(index);
     std::map<std::size_t, std::optional<Bytes>> known;
     const auto own = [&](std::size_t need) {
       if (!known.contains(need)) known[need] = own_need(alone, advice_.needs[need]);
@@ -180,7 +190,7 @@ class Adviser {
     rank.advised = own(advice_.advised);
     if (const Run* later = later_run(ranks_[index]); later != &run) {
       const Bytes peak = present(rank.evidence->first_step).later_peak;
-      const std::optional<Bytes> need = own_need({{later}, demand_.costs}, present(advice_.later).advised);
+      const std::optional<Bytes> need = own_need(present(later_demand_).of_run(index), present(advice_.later).advised);
       rank.estimate = {1, peak - rank.peak_live, peak, std::max(need.value_or(peak), rank.advised.value_or(0_B))};
     }
 

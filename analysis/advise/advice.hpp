@@ -39,6 +39,9 @@ struct AdviseOptions {
   std::optional<Card> card;      ///< Also sets the driver's costs.
   std::vector<Spec> candidates;  ///< Searched as well as those of `usual_candidates`.
   std::vector<Shortlist> shortlists;
+  /// Only the verdict and the notable needs are wanted, and those stay the same. A candidate that is shown to be in
+  /// neither is then not searched further, and has no `min_capacity`.
+  bool is_brief = false;
   std::size_t jobs = 1;  ///< Threads. The answer does not depend on them.
   Progress progress;     ///< Called by any of the threads, but by one at a time.
 };

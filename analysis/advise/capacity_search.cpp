@@ -12,16 +12,10 @@ namespace {
 /// The first multiple of the step that `trial` says nothing about.
 Bytes past(const Trial& trial) { return round_up(trial.alike_to + 1_B, capacity_step); }
 
-/// A failure stands alone. Fits hold together where each of them does.
-void combine(Trial& whole, const Trial& part) {
-  if (!part.runs) {
-    whole = part;
-    return;
-  }
-  whole.alike_from = std::max(whole.alike_from, part.alike_from);
-  whole.alike_to = std::min(whole.alike_to, part.alike_to);
-  whole.peak_reserved = std::max(whole.peak_reserved, part.peak_reserved);
-  if (part.bill.seconds > whole.bill.seconds || whole.bill.allocs == 0) whole.bill = part.bill;
+std::vector<std::shared_ptr<Trials>> trials_of(const std::vector<const Run*>& runs, const DriverCosts& costs) {
+  std::vector<std::shared_ptr<Trials>> trials(runs.size());
+  std::ranges::transform(runs, trials.begin(), [&](const Run* run) { return std::make_shared<Trials>(*run, costs); });
+  return trials;
 }
 
 }  // namespace
@@ -38,8 +32,11 @@ Card with_seen_context(Card card, std::span<const JobRank> ranks) {
   return card;
 }
 
-Demand::Demand(std::vector<const Run*> all, const DriverCosts& driver_costs)
-    : runs{std::move(all)}, costs{driver_costs} {
+Demand::Demand(const std::vector<const Run*>& all, const DriverCosts& driver_costs)
+    : Demand{all, trials_of(all, driver_costs), driver_costs} {}
+
+Demand::Demand(std::vector<const Run*> all, std::vector<std::shared_ptr<Trials>> known, const DriverCosts& driver_costs)
+    : runs{std::move(all)}, trials{std::move(known)}, costs{driver_costs} {
   constexpr std::uint64_t set_up = 1000;
   Bytes most;
   for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -52,6 +49,8 @@ Demand::Demand(std::vector<const Run*> all, const DriverCosts& driver_costs)
   }
   floor = round_up(most, capacity_step);
 }
+
+Demand Demand::of_run(std::size_t index) const { return {{runs[index]}, {trials[index]}, costs}; }
 
 Demand demand_of(std::span<const JobRank> ranks, const DriverCosts& costs) {
   for (const JobRank& rank : ranks) {
@@ -71,27 +70,13 @@ Demand demand_of(std::span<const JobRank> ranks, const DriverCosts& costs) {
   return demand;
 }
 
-Trial try_capacity(const Run& run, const Spec& allocator, Bytes capacity, const DriverCosts& costs) {
-  Trial trial;
-  for (const AddressOrder order : {AddressOrder::rising, AddressOrder::falling}) {
-    const Result result = replay(run, {.allocator = allocator, .capacity = capacity, .order = order, .costs = costs});
-    combine(trial, {.runs = !result.oom,
-                    .alike_from = result.alike_from,
-                    .alike_to = result.alike_to,
-                    .peak_reserved = result.peak_reserved,
-                    .bill = {result.driver_allocs, result.driver_frees, result.driver_seconds, result.flushes},
-                    .oom = result.oom});
-    if (!trial.runs) break;
-  }
-  return trial;
-}
-
 CapacitySearch::CapacitySearch(const Demand& demand, Spec allocator)
     : demand_{&demand}, allocator_{std::move(allocator)}, suspects_{demand.largest}, open_from_{demand.floor} {}
 
 Trial CapacitySearch::try_run(std::size_t run, Bytes capacity) {
   constexpr std::uint64_t events_a_call = 4;
-  const Trial trial = try_capacity(*demand_->runs[run], allocator_, capacity, demand_->costs);
+  Trials& trials = *demand_->trials[run];
+  const Trial trial = hopes_ ? trials.at_best(allocator_, capacity, capacity_step) : trials.at(allocator_, capacity);
   spent_ += (demand_->work + (trial.bill.allocs + trial.bill.frees) * events_a_call) * (trial.runs ? 2 : 1);
   return trial;
 }
@@ -104,7 +89,7 @@ void CapacitySearch::note_failure(Bytes capacity, const Trial& trial) {
 Trial CapacitySearch::try_suspects(Bytes capacity) {
   Trial trial;
   for (auto suspect = suspects_.begin(); suspect != suspects_.end(); ++suspect) {
-    combine(trial, try_run(*suspect, capacity));
+    trial.combine(try_run(*suspect, capacity));
     if (trial.runs) continue;
     std::rotate(suspects_.begin(), suspect, suspect + 1);
     note_failure(capacity, trial);
@@ -117,7 +102,7 @@ Trial CapacitySearch::try_suspects(Bytes capacity) {
 Trial CapacitySearch::try_others(Bytes capacity, Trial trial) {
   for (std::size_t i = 0; trial.runs && i < demand_->runs.size(); ++i) {
     if (std::ranges::count(suspects_, i) != 0) continue;
-    combine(trial, try_run(i, capacity));
+    trial.combine(try_run(i, capacity));
     if (trial.runs) continue;
     suspects_.insert(suspects_.begin(), i);
     note_failure(capacity, trial);
@@ -133,12 +118,28 @@ Trial CapacitySearch::try_others(Bytes capacity, Trial trial) {
 
 Trial CapacitySearch::attempt(Bytes capacity) { return try_others(capacity, try_suspects(capacity)); }
 
-void CapacitySearch::narrow(std::uint64_t effort) {
+/// A search that hopes takes the true one's path until it hopes wrongly. The true one then goes up from there, and it
+/// goes down. That holds only if the effort that each trial costs has no say, because a single one uses it up.
+std::optional<Bytes> CapacitySearch::narrow(std::uint64_t effort, Bytes limit) {
+  if (limit < max_size && demand_->runs.size() == 1 && demand_->work >= effort) {
+    CapacitySearch hopeful = *this;
+    hopeful.hopes_ = true;
+    const std::optional<Bytes> given_up = hopeful.double_and_halve(effort, limit);
+    if (const Bytes least = given_up.value_or(hopeful.smallest_); limit < least && least < smallest_) {
+      open_from_ = hopeful.open_from_;
+      return least;
+    }
+  }
+  return double_and_halve(effort, limit);
+}
+
+std::optional<Bytes> CapacitySearch::double_and_halve(std::uint64_t effort, Bytes limit) {
   // A pool of a fixed size fails at every capacity. Nothing sensible needs this much.
   const Bytes hopeless = std::min(demand_->floor * 64 + assumed_total, max_size);
   Bytes low = open_from_;
   Bytes stride = round_up(demand_->floor / 64, capacity_step);
   while (low < smallest_ && low <= hopeless) {
+    if (low > limit) return low;
     Bytes high = std::min(low + stride, smallest_);
     Trial fit = high < smallest_ ? try_suspects(high) : Trial{.alike_from = high};
     stride = std::max(stride * 3, capacity_step);
@@ -150,6 +151,7 @@ void CapacitySearch::narrow(std::uint64_t effort) {
     const std::uint64_t last = spent_ + effort;
     const auto top = [&] { return std::min(high, round_up(fit.alike_from, capacity_step)); };
     while (low < top() && (spent_ < last || top() - low > top() / 100)) {
+      if (low > limit) return low;
       const Bytes middle = round_down(low + (top() - low) / 2, capacity_step);
       const Trial trial = try_suspects(middle);
       if (trial.runs) {
@@ -159,11 +161,12 @@ void CapacitySearch::narrow(std::uint64_t effort) {
         low = past(trial);
       }
     }
-    if (top() >= smallest_) return;
+    if (top() >= smallest_) break;
     const Trial whole = try_others(top(), fit);
-    if (whole.runs) return;
+    if (whole.runs) break;
     low = past(whole);
   }
+  return std::nullopt;
 }
 
 void CapacitySearch::rule_out(Bytes limit, std::uint64_t effort) {
@@ -174,7 +177,7 @@ void CapacitySearch::rule_out(Bytes limit, std::uint64_t effort) {
 std::optional<Bytes> CapacitySearch::find_safe_capacity(std::uint64_t effort) {
   // With no limit the driver refuses nothing, and so it is with any capacity that holds that replay.
   Trial roomy;
-  for (std::size_t i = 0; roomy.runs && i < demand_->runs.size(); ++i) combine(roomy, try_run(i, unlimited));
+  for (std::size_t i = 0; roomy.runs && i < demand_->runs.size(); ++i) roomy.combine(try_run(i, unlimited));
   const bool takes_a_share = roomy.peak_reserved >= assumed_total / 4 + demand_->floor * 4;
   if (!roomy.runs || takes_a_share) return std::nullopt;
   Bytes safe = round_up(roomy.alike_from, capacity_step);

@@ -5,10 +5,11 @@
 // other capacities would have gone just the same, and those are skipped.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "analysis/advise/advice.hpp"
+#include "analysis/advise/trials.hpp"
 
 namespace mapsim {
 
@@ -25,29 +26,24 @@ Card with_seen_context(Card card, std::span<const JobRank> ranks);
 
 /// The runs that must all fit.
 struct Demand {
-  Demand(std::vector<const Run*> all, const DriverCosts& driver_costs);
+  Demand(const std::vector<const Run*>& all, const DriverCosts& driver_costs);
+
+  /// One of its runs alone. The two demands share what is known of that run.
+  [[nodiscard]] Demand of_run(std::size_t index) const;
 
   std::vector<const Run*> runs;
+  std::vector<std::shared_ptr<Trials>> trials;  ///< By run.
   DriverCosts costs;
   std::size_t largest = 0;  ///< The run with most live data.
   Bytes floor;              ///< That, as a multiple of the step.
   std::uint64_t work = 0;   ///< Of one replay of the longest run, in events.
+
+ private:
+  Demand(std::vector<const Run*> all, std::vector<std::shared_ptr<Trials>> known, const DriverCosts& driver_costs);
 };
 
 /// Throws InputError if there are no ranks, or one lacks device memory or holds more than `most_searched`.
 Demand demand_of(std::span<const JobRank> ranks, const DriverCosts& costs);
-
-/// The answer at one capacity, under both address orders.
-struct Trial {
-  bool runs = true;
-  Bytes alike_from;  ///< The answer is the same for all capacities from the one to the other.
-  Bytes alike_to = max_size;
-  Bytes peak_reserved;
-  DriverBill bill;
-  std::optional<OutOfMemory> oom;
-};
-
-Trial try_capacity(const Run& run, const Spec& allocator, Bytes capacity, const DriverCosts& costs);
 
 /// Its effort is counted in events replayed, never in time, so its answers do not vary.
 class CapacitySearch {
@@ -58,7 +54,8 @@ class CapacitySearch {
   /// Tries all runs, and remembers a fit.
   Trial attempt(Bytes capacity);
   /// Finds some capacity that runs, by doubling and halving.
-  void narrow(std::uint64_t effort);
+  /// It may give up if that would lie above `limit`, and then returns the least that it could have found.
+  std::optional<Bytes> narrow(std::uint64_t effort, Bytes limit = max_size);
   /// Rules out capacities from the floor up, until one runs or `limit` is passed.
   void rule_out(Bytes limit, std::uint64_t effort);
   /// Looks for failures above the smallest capacity. Returns the one from which all were seen to run.
@@ -73,6 +70,7 @@ class CapacitySearch {
   [[nodiscard]] const DriverBill& bill() const { return bill_; }
 
  private:
+  std::optional<Bytes> double_and_halve(std::uint64_t effort, Bytes limit);
   Trial try_run(std::size_t run, Bytes capacity);
   Trial try_suspects(Bytes capacity);
   Trial try_others(Bytes capacity, Trial trial);
@@ -84,6 +82,7 @@ class CapacitySearch {
   std::uint64_t spent_ = 0;
   Bytes open_from_;  // Nothing below it runs.
   Bytes highest_failure_;
+  bool hopes_ = false;  // It uses `Trials::at_best`, so what it finds is only a lower bound.
   bool has_fit_ = false;
   Bytes smallest_ = max_size;
   DriverBill bill_;

@@ -1,13 +1,46 @@
 // Which of the searched settings a short table shows.
+#include "analysis/advise/notable.hpp"
+
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analysis/advise/advice.hpp"
+#include "sim/replay.hpp"
 
 namespace mapsim {
+namespace {
+
+constexpr std::size_t most_others = 3;
+
+std::string kind_of(const Spec& spec) {
+  std::string kind;
+  for (const Spec::Setting& setting : spec.settings) kind += setting.key + ",";
+  return kind;
+}
+
+}  // namespace
+
+Bytes most_for_a_row(const Spec& allocator, const std::string& own, std::span<const Standing> others) {
+  const std::string kind = kind_of(allocator);
+  Bytes most = unlimited;
+  std::map<std::string, Bytes> by_name;
+  for (const auto& [other, smallest] : others) {
+    if (other->name == allocator.name && (other->name != own || kind_of(*other) == kind))
+      most = std::min(most, smallest);
+    if (other->name == own) continue;
+    Bytes& least = by_name.emplace(other->name, smallest).first->second;
+    least = std::min(least, smallest);
+  }
+  if (allocator.name == own || by_name.size() < most_others) return most;
+  std::vector<Bytes> leaders;
+  leaders.reserve(by_name.size());
+  for (const auto& [name, least] : by_name) leaders.push_back(least);
+  std::ranges::sort(leaders);
+  return std::min(most, leaders[most_others - 1]);
+}
 
 std::vector<std::size_t> notable_needs(const Advice& advice) {
-  constexpr std::size_t most_others = 3;
   const std::set<std::size_t> named{advice.baseline,
                                     advice.best,
                                     advice.advised,
@@ -22,10 +55,8 @@ std::vector<std::size_t> notable_needs(const Advice& advice) {
   std::vector<std::size_t> notable;
   for (std::size_t i = 0; i < advice.needs.size(); ++i) {
     const Spec& spec = advice.needs[i].allocator;
-    std::string kind;
-    for (const Spec::Setting& setting : spec.settings) kind += setting.key + ",";
-    const bool is_new =
-        spec.name == own ? kinds.insert(kind).second : others.size() < most_others && others.insert(spec.name).second;
+    const bool is_new = spec.name == own ? kinds.insert(kind_of(spec)).second
+                                         : others.size() < most_others && others.insert(spec.name).second;
     const bool was_asked_for = advice.needs[i].was_asked_for || std::ranges::count(advice.shortlisted, i) != 0;
     if (is_new || named.contains(i) || was_asked_for) notable.push_back(i);
   }

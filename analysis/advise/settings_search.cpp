@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "analysis/advise/candidates.hpp"
+#include "analysis/advise/notable.hpp"
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
 #include "policies/allocator.hpp"
@@ -32,9 +33,12 @@ struct Contender {
   Need need;
   bool is_anchor = false;  ///< The baseline, PyTorch's default or expandable segments: all others are held to these.
   bool knows_safety = false;
+  /// If its search is paused: the least that it could still find. It then counts as having no smallest capacity.
+  std::optional<Bytes> paused_at;
+  Bytes bar;  ///< Only a capacity up to this, the best of its groups, could change the advice.
 
   [[nodiscard]] Bytes smallest() const {
-    return need.error.empty() ? search.smallest().value_or(unlimited) : unlimited;
+    return need.error.empty() && !paused_at ? search.smallest().value_or(unlimited) : unlimited;
   }
 
   /// A setting may run at one lucky capacity and fail at larger ones. It is judged by the largest of those.
@@ -91,12 +95,16 @@ class Contest {
       return one.need.allocator.name == baseline_.spec().name;
     };
 
-    for_all(0, 0.8, [&](Contender& one) { survey(one); });
-    // Only a capacity below the best of its group could change the advice.
+    for_all(0, 0.8, [&](Contender& one) { survey(one, is_spared(one) ? demand_.floor : max_size); });
+    resume_while([&](const Contender& one) {
+      const auto leads = [&](const Group& group) { return group(one) && one.paused_at <= least_of(group); };
+      const Group runs_there = [](const Contender& other) { return other.need.at_capacity.has_value(); };
+      return leads(stock) || leads(unmapped) || leads(runs_there) || may_get_a_row(one);
+    });
     const Bytes bars[] = {least_of(stock), least_of(unmapped), least_of(own)};
     for_all(0.8, 1, [&](Contender& one) {
-      const Bytes bar = std::max({stock(one) ? bars[0] : 0_B, unmapped(one) ? bars[1] : 0_B, own(one) ? bars[2] : 0_B});
-      if (one.search.smallest()) one.search.rule_out(bar, one.is_anchor ? full_effort : contender_effort);
+      one.bar = std::max({stock(one) ? bars[0] : 0_B, unmapped(one) ? bars[1] : 0_B, own(one) ? bars[2] : 0_B});
+      look_below_bar(one);
     });
 
     const std::size_t torch = pick(stock);
@@ -151,21 +159,78 @@ class Contest {
     if (least == most) return one.search.attempt(least);
     Trial trial{};
     for (std::size_t i = 0; trial.runs && i < capacities.size(); ++i) {
-      const Trial rank = try_capacity(*demand_.runs[i], one.need.allocator, capacities[i], demand_.costs);
+      const Trial rank = demand_.trials[i]->at(one.need.allocator, capacities[i]);
       if (!rank.runs || rank.bill.seconds >= trial.bill.seconds) trial = rank;
     }
     return trial;
   }
 
-  void survey(Contender& one) const {
+  [[nodiscard]] bool is_spared(const Contender& one) const {
+    const bool is_other = !is_torch(one.need.allocator) && one.need.allocator.name != baseline_.spec().name;
+    return !one.is_anchor && (options_.spared == Spared::all || (options_.spared != Spared::none && is_other));
+  }
+
+  /// It starts anew, and pauses once the need is seen to lie above `limit`. No trial is replayed twice.
+  void survey(Contender& one, Bytes limit) const {
+    one.search = {demand_, one.need.allocator};
     if (!options_.capacities.empty()) {
       if (const Trial trial = at_given_capacities(one); trial.runs) one.need.at_capacity = trial.bill;
     }
-    one.search.narrow(narrowing_effort);
+    one.paused_at = one.search.narrow(narrowing_effort, limit);
     if (!one.is_anchor || !one.search.smallest()) return;
     const bool is_baseline = &one == &all_.front();
     one.search.rule_out(unlimited, is_baseline ? full_effort : anchor_effort);
     is_baseline ? check_safety(one) : void(one.need.safe_capacity = one.search.find_safe_capacity(contender_effort));
+  }
+
+  /// Takes paused searches on for as long as they matter. The lowest go first, since what they find may outrank the
+  /// rest.
+  void resume_while(const Group& matters) {
+    while (true) {
+      std::vector<Contender*> due;
+      for (Contender& one : all_) {
+        if (one.paused_at && one.need.error.empty() && matters(one)) due.push_back(&one);
+      }
+      if (due.empty()) return;
+      const std::optional<Bytes> lowest = std::ranges::min(due, {}, &Contender::paused_at)->paused_at;
+      std::erase_if(due, [&](const Contender* one) { return one->paused_at != lowest; });
+      for_each_index(due.size(), options_.jobs, [&](std::size_t index) {
+        guarded(*due[index], [&](Contender& one) { survey(one, present(one.paused_at)); });
+      });
+    }
+  }
+
+  [[nodiscard]] bool may_get_a_row(const Contender& one) const {
+    std::vector<Standing> standings;
+    standings.reserve(all_.size());
+    for (const Contender& other : all_) standings.push_back({&other.need.allocator, other.smallest()});
+    return one.paused_at <= most_for_a_row(one.need.allocator, baseline_.spec().name, standings);
+  }
+
+  /// Halving may have passed a lucky capacity, even in a search that is paused.
+  void look_below_bar(Contender& one) const {
+    if (!one.paused_at && !one.search.smallest()) return;
+    one.search.rule_out(one.bar, one.is_anchor ? full_effort : contender_effort);
+    if (!one.paused_at || one.search.smallest().value_or(unlimited) >= one.paused_at) return;
+    survey(one, max_size);
+    if (one.search.smallest()) one.search.rule_out(one.bar, contender_effort);
+  }
+
+  /// Resumes the paused searches that could come near the best of `field`, and drops those that end above `bar`.
+  void resume_near_best(std::vector<Contender*>& field, Bytes bar) {
+    for (auto next = field.begin(); next != field.end();) {
+      Contender& one = **next;
+      const Bytes least = std::min(std::ranges::min(field, {}, &Contender::dependable)->dependable(), max_size);
+      const Bytes near = least + least / near_divisor;
+      const bool is_near = one.paused_at.value_or(unlimited) <= near;
+      if (is_near) {
+        guarded(one, [&](Contender& paused) {
+          survey(paused, near);
+          look_below_bar(paused);
+        });
+      }
+      next = is_near && one.paused_at.value_or(one.smallest()) > bar ? field.erase(next) : next + 1;
+    }
   }
 
   static void check_safety(Contender& one) {
@@ -198,11 +263,12 @@ class Contest {
 
     Bytes bar = unlimited;
     for (const Contender* one : field) bar = one->is_anchor ? std::min(bar, one->smallest()) : bar;
-    std::erase_if(field, [&](const Contender* one) { return one->smallest() > bar; });
+    std::erase_if(field, [&](const Contender* one) { return one->paused_at.value_or(one->smallest()) > bar; });
 
     // Looking for failures can only count against a setting, so the leader is checked until it stays ahead.
     constexpr int most_checks = 4;
     for (int checks = 1;; ++checks) {
+      resume_near_best(field, bar);
       Contender* const leader = weigh(field);
       if (leader->knows_safety) return static_cast<std::size_t>(leader - all_.data());
       guarded(*leader, check_safety);
@@ -245,7 +311,7 @@ class Contest {
       const Contender& one = all_[index];
       places[index] = needs.size();
       Need& need = needs.emplace_back(one.need);
-      if (!need.error.empty()) continue;
+      if (!need.error.empty() || one.paused_at) continue;
       need.min_capacity = one.search.smallest();
       need.is_exact = one.search.is_exact();
       need.bill = one.search.bill();

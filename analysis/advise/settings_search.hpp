@@ -13,12 +13,16 @@ inline constexpr std::uint64_t near_divisor = 200;
 /// For each key more, a setting must take this much less driver time.
 inline constexpr double price_of_a_key = 0.25;
 
+/// The candidates whose search may end once they cannot be advised, named or notable.
+enum class Spared : std::uint8_t { none, other_allocators, all };
+
 struct SettingsSearchOptions {
   std::vector<Bytes> capacities;  ///< By run, or empty if they are not known.
   std::vector<Shortlist> shortlists;
   std::size_t jobs = 1;
   Progress progress;
   bool has_expandable = true;  ///< Otherwise the job's PyTorch lacks expandable segments, and none is stock.
+  Spared spared = Spared::none;
 };
 
 /// Whether a setting that takes `seconds` in the driver should give way to one that takes `least`.

@@ -14,7 +14,7 @@ constexpr std::uint64_t least_saving_percent = 3;
 std::optional<std::uint64_t> flushes_in(const Demand& demand, const Need& need, std::span<const Bytes> rooms) {
   std::uint64_t most = 0;
   for (std::size_t i = 0; i < rooms.size(); ++i) {
-    const Trial trial = try_capacity(*demand.runs[i], need.allocator, rooms[i], demand.costs);
+    const Trial trial = demand.trials[i]->at(need.allocator, rooms[i]);
     if (!trial.runs) return std::nullopt;
     most = std::max(most, trial.bill.flushes);
   }

@@ -134,6 +134,7 @@ class Reporter {
     try {
       const Advice advice = advise(ranks, {.allocator = options_.replay.allocator,
                                            .capacity = options_.replay.capacity,
+                                           .is_brief = true,
                                            .jobs = options_.jobs,
                                            .progress = options_.replay.progress});
       lead.advice = verdict_of(advice);

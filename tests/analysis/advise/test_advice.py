@@ -189,6 +189,23 @@ class SearchTest(AdviceTest):
         self.refused(["advise", self.trace("a=5000000")], "trace.csv", "up to 4.00 TiB")
 
 
+class ShortTableTest(AdviceTest):
+    """Without --all or --json, searches that cannot show are paused. Trying the baseline again pauses none."""
+
+    def assert_same_as_full_search(self, *words: object) -> None:
+        self.assertEqual(self.text(*words), self.text(*words, "--try", "torch"), words)
+
+    def test_on_random_traces(self) -> None:
+        for seed in range(SEEDS):
+            rows = random_trace(seed, events=300, most_live=40, streams=1 + seed % 2, largest=256 << 20)
+            trace = self.write("trace.csv", with_ties(rows, seed) if seed % 3 == 0 else rows)
+            self.assert_same_as_full_search(trace)
+            self.assert_same_as_full_search(trace, "--capacity", self.json("info", trace)["peak_requested"] * 11 // 10)
+
+    def test_on_a_trace_so_long_that_its_start_gives_a_bound(self) -> None:
+        self.assert_same_as_full_search("gen:transformer,layers:2,width:1024,steps:1600,min_sequence:512")
+
+
 class PartialTraceTest(AdviceTest):
     def test_the_rest_of_a_failed_step_comes_from_earlier_ones(self) -> None:
         # The last step's batch is twice as long. It fails at b, and c is still to come.
