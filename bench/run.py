@@ -1,6 +1,7 @@
 """mapsim's speed and memory, each beside a peer in the same run:  ./dev bench [BENCHMARK...]
 
 Each time is the best of several runs, taken in turns with the peer's. The exit status is 1 if a target is missed.
+`./dev bench growth` has flags and a table of its own, and runs only when it is named.
 """
 
 import os
@@ -10,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench import growth
 from bench.advise import advise
 from bench.allocators import allocators
 from bench.live import live
@@ -123,6 +125,8 @@ def hook(folder: Path) -> Iterator[Row]:
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["growth"]:
+        return growth.main(sys.argv[2:])
     parts = {
         "replay": (replay, ["CORPUS", "ORACLE"]),
         "allocators": (allocators, ["ORACLE"]),
@@ -142,7 +146,7 @@ def main() -> int:
         "survey": (survey, []),
     }
     if unknown := set(sys.argv[1:]) - parts.keys():
-        sys.exit(f"unknown benchmark {unknown.pop()}; known ones: {', '.join(parts)}")
+        sys.exit(f"unknown benchmark {unknown.pop()}; known ones: {', '.join(parts)}, or growth alone")
     missed = False
     print(f"{'':38}{'mapsim':>17}  {'peer':22}{'ratio':>6}{'target':>8}")
     with tempfile.TemporaryDirectory() as folder:
