@@ -42,8 +42,9 @@ class EarlierTest(CaptureTest):
 
     def test_files_that_no_capture_wrote_are_left(self) -> None:
         self.trace.mkdir()
-        stranger = self.write("run.mtrace/mine.csv", "op,id,size\nalloc,a,1\n")
-        self.assertIn("mine.csv is not of this run", self.launch(2, tensors=1))
+        stranger = self.trace / "old-rank5.mtrace"
+        self.mapsim("generate", "scan", "-o", stranger)
+        self.assertIn("old-rank5.mtrace is not of this run", self.launch(2, tensors=1))
         self.assertTrue(stranger.exists())
         self.write("run.mtrace/rank1.mtrace", "mine")
         self.refused(["capture", "-o", self.trace, "--", "echo", "ran"], "rank1.mtrace", "--force")
