@@ -76,8 +76,9 @@ class Program {
   Array resident(std::string_view name, double bytes, std::string_view filler);
   /// Without a roofline it is bound by memory alone, and has no time of its own.
   void kernel(std::string_view name, std::vector<Access> accesses, double flops = 0);
-  /// Marks the start of the next step.
-  void step();
+  /// Marks the start of the next step. If `alike` steps of one length are to come in all, the trace makes room for
+  /// them.
+  void step(std::int64_t alike = 0);
   /// The host waits for the GPU, as it does to read a count.
   void sync();
   /// Keeps a buffer past the end of the trace.

@@ -29,6 +29,18 @@ struct Program::State {
     expect(static_cast<double>(out.run.trace.events.size() + out.run.trace.accesses.size()));
   }
 
+  /// Growing by doubling would copy the tables, and touch twice their memory.
+  void make_room(double factor) {
+    const auto reserve = [&](auto& table) {
+      table.reserve(static_cast<std::size_t>(std::min(static_cast<double>(table.size()) * factor, most_records)));
+    };
+    Trace& trace = out.run.trace;
+    reserve(trace.events);
+    reserve(trace.buffers);
+    reserve(trace.kernels);
+    reserve(trace.accesses);
+  }
+
   TraceFile file;
   Assembler out;
   TextId name;
@@ -130,8 +142,9 @@ void Program::kernel(std::string_view name, std::vector<Access> accesses, double
   state_->out.launch(kernel, state_->stream, accesses);
 }
 
-void Program::step() {
+void Program::step(std::int64_t alike) {
   state_->free_the_dead();
+  if (state_->steps == 2 && alike > 2) state_->make_room(static_cast<double>(alike) / 2);
   state_->out.add(Op::step, Stream::any, state_->steps++);
 }
 

@@ -72,7 +72,7 @@ class Transformer final : public Workload {
     make_model();
     Chance chance{settings_};
     for (std::int64_t step = 0; step < settings_[steps]; ++step) {
-      program.step();
+      program.step(settings_[steps]);
       const std::int64_t least = settings_[min_sequence] == 0 ? settings_[sequence] : settings_[min_sequence];
       length_ = static_cast<double>(chance.between(least, settings_[sequence]));
       tokens_ = real(settings_, batch) * length_;
