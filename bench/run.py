@@ -36,7 +36,7 @@ print(json.dumps({"load_seconds": time.perf_counter() - began}))"""
 def replay(folder: Path) -> Iterator[Row]:
     """Both sides time the replay alone, without reading the file."""
     recordings = ["transformer-small", "llama-qlora", "transformer-58gib-step"]
-    cases = [("random:600000", "", 8), *((f"requests:{name}", "", 12) for name in recordings)]
+    cases = [("random:600000", "", 10), *((f"requests:{name}", "", 15) for name in recordings)]
     for name, conf, target in [*cases, *((name, EXPANDABLE, 5) for name, _, _ in cases[:2])]:
         trace, ours, real = make(folder, name), 0.0, 0.0
         for _ in range(RUNS):

@@ -57,6 +57,11 @@ class RunsWriter {
               ? "only one process's GPUs are written; choose others with --process or --device"
               : fmt::format("only device {} is written; choose another with --device", device_name(chosen.device)));
     }
+    if (!traits_.holds_many_runs && chosen.device > 0) {
+      mark_dropped("device_number");
+      notes_.push_back(
+          fmt::format("this format has no number for device {}, which reads back as device 0", chosen.device));
+    }
     for (const Run*& run : runs) {
       const Run& source = *run;
       if (needs_simulation(source)) run = &simulate(source);
@@ -89,10 +94,16 @@ class RunsWriter {
         at_place(printable(conversion_.from), [&] { return record_replay(run, file_.symbols, options); }));
     notes_.push_back(fmt::format("device {} is simulated with {}{}", device_name(run.device), result.allocator,
                                  result.oom ? ", and ends out of memory: " + describe(result.oom) : ""));
+    if (run.recording && !asks_for_what_if(arguments_) && !drops(Fact::recording)) {
+      mark_dropped("recording");
+      notes_.emplace_back(
+          "the simulated addresses and segments take the place of the recorded ones. An .mtrace keeps those");
+    }
     if (result.oom && result.oom->event + 1 < run.trace.events.size()) {
       mark_dropped("later_events");
-      notes_.push_back(fmt::format("the file lacks the {} after that",
-                                   counted(run.trace.events.size() - result.oom->event - 1, "event")));
+      notes_.push_back(
+          fmt::format("the file lacks the {} after that, so explain and advise cannot know what those need",
+                      counted(run.trace.events.size() - result.oom->event - 1, "event")));
     }
     notes_.insert(notes_.end(), result.notes.begin(), result.notes.end());
     if (!asks_for_what_if(arguments_)) replayed.notes.insert(replayed.notes.end(), run.notes.begin(), run.notes.end());

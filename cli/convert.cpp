@@ -82,18 +82,13 @@ void convert_job(const std::string& from, const std::string& to, const Arguments
   refuse_to_overwrite(from, to);
   const std::vector<std::string> paths = files_of_job(from, warn);
   const std::vector<std::string> targets = targets_in(to, paths);
+  const FolderLock lock{to};
   const std::vector<std::string> earlier = ranks_in(to);
   protect_ranks(paths, targets);
   protect_ranks(paths, earlier);
   for (const std::string& target : targets) destination_of_conversion(target, arguments).check();
   const bool moves_earlier = has_further_ranks(earlier, targets, destination_of_conversion(to, arguments));
 
-  std::error_code error;
-  std::filesystem::create_directory(to, error);
-  if (error) {
-    throw PlacedError{printable(to), fmt::format("cannot make the folder for the job's ranks: {}; choose another name",
-                                                 error.message())};
-  }
   allow_many_open_files();
   std::vector<Conversion> conversions;
   conversions.reserve(paths.size());
@@ -113,7 +108,7 @@ Exit convert(const Arguments& arguments) {
   const std::string& from = arguments.operands[0];
   const std::string& to = arguments.operands[1];
   if (is_job(from)) {
-    convert_job(from, to, arguments);
+    convert_job(from, to.substr(0, to.find_last_not_of('/') + 1), arguments);
     return Exit::done;
   }
   const Conversion conversion = convert_trace(from, to, arguments);

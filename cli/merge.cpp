@@ -22,6 +22,19 @@ bool has_unequal_inputs(const std::vector<Json>& rows) {
   });
 }
 
+/// `merged` keeps one row of each case.
+bool has_rival_rows(const std::vector<Json>& rows) {
+  std::map<std::string, const Json*> firsts;
+  return std::ranges::any_of(rows, [&](const Json& row) {
+    if (!row["error"].is_null()) return false;
+    const Json& first = *firsts.emplace(row["key"].text(), &row).first->second;
+    const bool has_digests =
+        !first["digest"].is_null() && !row["digest"].is_null() && row["parameters"]["workload"].is_null();
+    return first["checksum"].text() != row["checksum"].text() ||
+           (has_digests && first["digest"].text() != row["digest"].text());
+  });
+}
+
 void warn_of_gaps(const std::vector<Json>& rows) {
   const auto differs_in = [&](const char* key) {
     return std::ranges::any_of(rows,
@@ -53,13 +66,18 @@ Exit merge_results(const Arguments& arguments) {
   std::vector<Json> rows;
   for (const std::string& path : arguments.operands)
     std::ranges::move(sweep::read_results(path), std::back_inserter(rows));
+  if (has_rival_rows(rows))
+    warn("these files hold one case with different inputs, and only one of its rows is kept; run it again");
   rows = sweep::merged(std::move(rows));
   const sweep::Header header = sweep::Header::of(rows);
   if (header.has_machines && std::ranges::any_of(rows, [](const Json& row) { return row["machine"].is_null(); }))
     fail("some of these rows have a machine and some have none, so their times do not compare; merge them apart");
   view.questions.check(header.has_machines);
   warn_of_gaps(rows);
-  if (file) sweep::write_results(*file, header, rows);
+  if (file) {
+    keep_results(file->destination(), warn);
+    sweep::write_results(*file, header, rows);
+  }
   return print_sweep(std::move(rows), view);
 }
 

@@ -138,6 +138,7 @@ Exit survey_managers(const Arguments& arguments) {
   }();
   if (output) {
     survey::write_results(*output, rows);
+    keep_results(output->destination(), warn);
     output->commit();
   }
   const bool json = arguments.has(json_flag);

@@ -1,6 +1,9 @@
 #include "traces/earlier_job.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
@@ -11,6 +14,23 @@
 #include "traces/job.hpp"
 
 namespace mapsim {
+
+FolderLock::FolderLock(std::string folder) : folder_{std::move(folder)} {
+  std::error_code error;
+  is_new_ = std::filesystem::create_directory(folder_, error);
+  if (error) {
+    throw PlacedError{
+        printable(folder_),
+        fmt::format("cannot make the folder for the job's ranks: {}; choose another name", error.message())};
+  }
+  descriptor_ = Descriptor{::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  if (descriptor_ && ::flock(descriptor_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw PlacedError{printable(folder_), "another command is writing a job into it; give each its own folder"};
+}
+
+FolderLock::~FolderLock() {
+  if (is_new_) ::rmdir(folder_.c_str());
+}
 
 std::vector<std::string> ranks_in(const std::string& folder) try {
   std::error_code missing;

@@ -5,7 +5,25 @@
 #include <string>
 #include <vector>
 
+#include "traces/io/descriptor.hpp"
+
 namespace mapsim {
+
+/// Makes a job's folder, and keeps other conversions out of it while it lasts. A folder that it made goes again if it
+/// stays empty.
+class FolderLock {
+ public:
+  /// Throws InputError if the folder cannot be made, or another command holds it.
+  explicit FolderLock(std::string folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  std::string folder_;
+  bool is_new_ = false;
+  Descriptor descriptor_;
+};
 
 /// The traces that commands would take for the ranks of the job in `folder`. None, if it is no folder.
 std::vector<std::string> ranks_in(const std::string& folder);

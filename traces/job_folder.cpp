@@ -138,8 +138,17 @@ std::set<const Candidate*> choose(Candidates traces) {
     has_family |= !patterns.insert(file->pattern()).second;
   }
   if (has_ranks) {
-    keep_best(traces, [&](const Candidate& file) {
-      return std::tuple{by_extension.at(file.extension()), file.content, file.worth()};
+    const auto merit = [&](const Candidate* file) {
+      return std::tuple{by_extension.at(file->extension()), file->content, file->worth()};
+    };
+    const std::string extension = std::ranges::max(traces, {}, merit)->extension();
+    std::erase_if(traces, [&](const Candidate* file) { return file->extension() != extension; });
+    std::set<std::optional<std::uint64_t>> recorded;
+    for (const Candidate* file : traces) {
+      if (file->content == Content::recording) recorded.insert(file->rank());
+    }
+    std::erase_if(traces, [&](const Candidate* file) {
+      return file->content != Content::recording && recorded.contains(file->rank());
     });
   } else if (has_family) {
     keep_best(traces, [&](const Candidate& file) {

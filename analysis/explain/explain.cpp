@@ -122,7 +122,8 @@ Blame largest_waste(const UnusedMemory& unused) {
   return std::ranges::max(parts, {}, [](const auto& part) { return part.first; }).second;
 }
 
-void judge_failure(Explanation& found, const Trace& trace, const Scene& scene, Sites& sites) {
+void judge_failure(Explanation& found, const Run& run, const Scene& scene, Sites& sites) {
+  const Trace& trace = run.trace;
   const Buffer& buffer = trace.buffers[scene.refused];
   RefusedRequest refused{sites.id(scene.refused), buffer.size, sites.show(scene.refused), scene.driver_left};
   const bool has_capacity = !scene.is_simulated || scene.capacity;
@@ -136,7 +137,8 @@ void judge_failure(Explanation& found, const Trace& trace, const Scene& scene, S
                             : found.direct + most_granted(scene.allocator, found.capacity, need - found.direct);
   const bool knows_limit = granted < need && granted + driver_slack < room;
   // A recording does not store a memory fraction that the job set in code.
-  const bool hides_limit = !scene.is_simulated && !has_room_itself && scene.driver_left >= buffer.size + driver_slack;
+  const bool is_real = !scene.is_simulated && !(run.recording && run.recording->simulated);
+  const bool hides_limit = is_real && !has_room_itself && scene.driver_left >= buffer.size + driver_slack;
   if (knows_limit) refused.limit = granted - found.direct;
   if (const Bytes peak = peak_live(trace); scene.is_simulated && peak > std::max(need, room)) refused.later_peak = peak;
   found.fullness = need > room || refused.later_peak != 0_B ? Fullness::full
@@ -202,7 +204,7 @@ Explanation explain(const Run& run, const Symbols& symbols, const Evidence& evid
   Sites sites{trace, symbols};
   add_holders(found, trace, scene, sites);
   add_unused(found, run, symbols, scene, sites);
-  failed ? judge_failure(found, trace, scene, sites) : judge_moment(found);
+  failed ? judge_failure(found, run, scene, sites) : judge_moment(found);
   // What repeats inside a first step is its micro-batches, whose memory says nothing of the steps'.
   found.growth = growth_of(trace, evidence.first_step && steps.all.size() > 2 ? Steps{} : steps, scene, sites);
   found.stacks = std::move(sites).stacks();

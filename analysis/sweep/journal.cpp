@@ -26,20 +26,10 @@ std::vector<Json> Journal::stored() const {
   return is_filled(destination_.path) ? read_results(destination_.path) : std::vector<Json>{};
 }
 
-/// A rename would leave the path free for a moment, and another sweep could take it.
-std::string Journal::set_aside() {
-  namespace fs = std::filesystem;
-  if (!is_filled(destination_.path)) return "";
-  destination_.check();
-  std::error_code error;
-  const std::string file = fs::is_symlink(destination_.path, error) ? destination_.target() : destination_.path;
-  std::string name = name_for_earlier(file, FileKind::sweep);
-  fs::remove(name, error);
-  fs::create_hard_link(file, name, error);
-  if (error) fs::copy_file(file, name, error);
-  if (error)
-    throw PlacedError{printable(name), "cannot write it: " + error.message() + "; check the folder and the disk"};
-  return name;
+bool Journal::has_other_columns() const {
+  if (!is_filled(destination_.path)) return false;
+  const std::string header = header_.line();
+  return !open_input(destination_.path).peek(header.size()).starts_with(header);
 }
 
 void Journal::rewrite(std::span<const Json> rows) {

@@ -14,8 +14,8 @@ class Journal {
 
   /// The rows that the file holds; none if it is not there.
   [[nodiscard]] std::vector<Json> stored() const;
-  /// Gives a file that is there a second name, which outlasts `rewrite`. Returns that name, or an empty text.
-  std::string set_aside();
+  /// Whether the file has another header than `rewrite` would give it.
+  [[nodiscard]] bool has_other_columns() const;
   /// Replaces the file by one with these rows.
   void rewrite(std::span<const Json> rows);
   /// After `rewrite`. `line` is from the header's `line_of`.

@@ -61,7 +61,8 @@ Ledger::Ledger(const Grid& grid, const Options& options)
   journal_ = std::make_unique<Journal>(destination, header_);
   if (options.resumes) {
     resume();
-  } else if (const std::string name = journal_->set_aside(); !name.empty()) {
+    if (journal_->has_other_columns()) keep_results(destination, options.warn);
+  } else if (const std::string name = keep_earlier(destination); !name.empty()) {
     warn(fmt::format("the earlier {} is now {}; --resume would have gone on with it", printable(options.output),
                      printable(name)));
   }
@@ -131,6 +132,7 @@ std::vector<Json> Ledger::finish() && {
     if (journal_) output_ = journal_->successor();
     if (!output_) output_ = std::make_unique<Output>(Destination{options_.output, FileKind::sweep});
     Output& output = *output_;
+    if (!journal_) keep_results(output.destination(), options_.warn);
     output.write(header_.line());
     for (std::size_t i = 0; i < rows_.size(); ++i)
       output.write(lines_[i].empty() ? header_.line_of(rows_[i]) : lines_[i]);

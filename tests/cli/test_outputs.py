@@ -1,5 +1,6 @@
 """What a command does with the file that is there, and what it leaves behind when it is stopped."""
 
+import fcntl
 import functools
 import gzip
 import os
@@ -193,6 +194,23 @@ class JobFolderTest(OutputTest):
         self.write("bad/rank2.csv", "op,id,size\nfree,a,\n")
         self.refused(["convert", bad, out], "rank2.csv")
         self.assertEqual((self.sizes(out), len(self.names(out))), ([400] * 4, 4))
+        self.refused(["convert", bad, f"{self.folder}/new.mtrace/"], "rank2.csv")
+        self.assertFalse((self.folder / "new.mtrace").exists())
+
+    def test_a_folder_that_another_job_is_written_to_is_refused(self) -> None:
+        out = self.folder / "out.mtrace"
+        out.mkdir()
+        folder = os.open(out, os.O_RDONLY)
+        self.addCleanup(os.close, folder)
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        self.refused(["convert", self.job("two", 2, 200), out], "another command is writing")
+
+    def test_a_simulated_failure_is_not_blamed_on_a_hidden_limit(self) -> None:
+        """buddy rounds 600 MiB up to 1 GiB, which the card lacks."""
+        trace, out = self.write("a.csv", "op,id,size\nalloc,a,600m\n"), self.folder / "a.mtrace"
+        flags = ("--allocator", "buddy", "--capacity", "900MiB")
+        self.mapsim("convert", trace, out, *flags)
+        self.assertEqual(self.json("explain", out)["state"], self.json("explain", trace, *flags)["state"])
 
 
 class EndingsTest(OutputTest):

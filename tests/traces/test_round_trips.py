@@ -130,7 +130,7 @@ class RoundTripTest(CommandTest):
         trace = self.write("a.csv", "op,id,size\nalloc,a,2 GiB\nalloc,b,1\nfree,b,\n")
         _, said = self.converted(trace, "mtrace", "--capacity", "1GiB")
         self.assertEqual(said["dropped"], ["later_events"])
-        self.assertIn("the file lacks the 2 events after that", said["notes"])
+        self.assertIn("the file lacks the 2 events after that", " ".join(said["notes"]))
 
     def test_the_gpu_s_name_is_kept_or_its_flag_is_given(self) -> None:
         trace = "gen:transformer,layers:2"

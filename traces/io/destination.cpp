@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include "core/fail.hpp"
@@ -21,6 +23,24 @@ bool is_still_named(const Descriptor& file, const std::string& path) {
   struct stat named {};
   return ::fstat(file.number(), &open) == 0 && ::stat(path.c_str(), &named) == 0 && open.st_dev == named.st_dev &&
          open.st_ino == named.st_ino;
+}
+
+bool is_copy(const std::string& file, const std::string& other) {
+  std::error_code error;
+  if (std::filesystem::file_size(other, error) != std::filesystem::file_size(file, error)) return false;
+  std::ifstream a{file, std::ios::binary};
+  std::ifstream b{other, std::ios::binary};
+  using Bytewise = std::istreambuf_iterator<char>;
+  return a && b && std::equal(Bytewise{a}, Bytewise{}, Bytewise{b}, Bytewise{});
+}
+
+template <class Test>
+std::string first_earlier_name(const std::string& path, const Test& will_do) {
+  for (int number = 1;; ++number) {
+    std::string name = number == 1 ? path + ".old" : fmt::format("{}.old{}", path, number);
+    std::error_code missing;
+    if (!exists(std::filesystem::symlink_status(name, missing)) || will_do(name)) return name;
+  }
 }
 
 }  // namespace
@@ -105,13 +125,30 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
   }
 }
 
-std::string name_for_earlier(const std::string& path, std::optional<FileKind> replaceable) {
-  for (int number = 1;; ++number) {
-    std::string name = number == 1 ? path + ".old" : fmt::format("{}.old{}", path, number);
-    std::error_code missing;
-    const std::filesystem::file_status status = std::filesystem::symlink_status(name, missing);
-    if (!exists(status) || (replaceable && is_regular_file(status) && kind_of_file(name) == replaceable)) return name;
-  }
+std::string name_for_earlier(const std::string& path) {
+  return first_earlier_name(path, [](const std::string&) { return false; });
+}
+
+/// A rename would leave the path free for a moment, and another command could take it.
+std::string keep_earlier(const Destination& destination) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (destination.is_stream() || fs::file_size(destination.path, error) == 0 || error) return "";
+  destination.check();
+  const std::string file = fs::is_symlink(destination.path, error) ? destination.target() : destination.path;
+  std::string name = first_earlier_name(file, [&](const std::string& other) { return is_copy(file, other); });
+  if (fs::exists(name, error)) return name;
+  fs::create_hard_link(file, name, error);
+  if (error) fs::copy_file(file, name, error);
+  if (error)
+    throw PlacedError{printable(name), "cannot write it: " + error.message() + "; check the folder and the disk"};
+  return name;
+}
+
+void keep_results(const Destination& destination, const Warn& warn) {
+  const std::string name = keep_earlier(destination);
+  if (!name.empty() && warn)
+    warn(fmt::format("the earlier {} is now {}", printable(destination.path), printable(name)));
 }
 
 }  // namespace mapsim

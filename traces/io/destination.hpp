@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "core/warn.hpp"
 #include "traces/file_kind.hpp"
 #include "traces/io/descriptor.hpp"
 #include "traces/io/leftovers.hpp"
@@ -51,7 +52,13 @@ class FileLock {
 /// Throws InputError if both name one file. No `force` overrules this.
 void refuse_to_overwrite(const std::string& input, const std::string& output);
 
-/// `PATH.old`, `PATH.old2` and so on: the first name that is free, or that has a file of the kind `replaceable`.
-std::string name_for_earlier(const std::string& path, std::optional<FileKind> replaceable = {});
+/// `PATH.old`, `PATH.old2` and so on: the first name that is free.
+std::string name_for_earlier(const std::string& path);
+
+/// Gives the file that is there such a second name, unless it is empty or has a copy under one already. Returns that
+/// name, or an empty text. The caller holds the lock. Throws InputError.
+std::string keep_earlier(const Destination& destination);
+/// The same, with a warning that names it.
+void keep_results(const Destination& destination, const Warn& warn);
 
 }  // namespace mapsim

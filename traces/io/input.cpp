@@ -65,13 +65,15 @@ class MemorySource final : public ByteSource {
 Input input_of(std::string_view bytes) { return Input{std::make_unique<MemorySource>(bytes)}; }
 
 void Input::fill(std::size_t wanted) {
-  constexpr std::size_t smallest_buffer = std::size_t{1} << 17U;
+  constexpr std::size_t first_buffer = std::size_t{1} << 12U;
+  constexpr std::size_t usual_buffer = std::size_t{1} << 17U;
   if (ended_) return;
   if (begin_ != 0) std::copy(buffer_.data() + begin_, buffer_.data() + end_, buffer_.data());
   end_ -= std::exchange(begin_, 0);
   while (end_ < wanted && !ended_) {
     // It grows with what has arrived, so a false length in the file costs no memory.
-    if (end_ == buffer_.size()) buffer_.resize(std::max(smallest_buffer, end_ * 2));
+    if (end_ == buffer_.size() || (total_ >= first_buffer && buffer_.size() < usual_buffer))
+      buffer_.resize(std::max(total_ == 0 ? first_buffer : usual_buffer, end_ * 2));
     std::size_t count = 0;
     try {
       count = source_->read(buffer_.data() + end_, buffer_.size() - end_);

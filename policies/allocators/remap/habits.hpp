@@ -26,7 +26,7 @@ class Habits {
   /// The oldest place of the key that passes the test. Taking the oldest is what makes each step like the last.
   template <class Test>
   [[nodiscard]] Place find(Key key, Test test) const {
-    for (std::size_t i = first_slot(key); slots_[i].place; i = next_slot(i)) {
+    for (std::size_t i = first_slot(key); is_used_[i]; i = next_slot(i)) {
       if (slots_[i].key == key && test(slots_[i].place)) return slots_[i].place;
     }
     return {};
@@ -53,10 +53,11 @@ class Habits {
 
   void put(const Slot& slot) {
     std::size_t i = first_slot(slot.key);
-    for (std::size_t known = 0; slots_[i].place; i = next_slot(i)) {
+    for (std::size_t known = 0; is_used_[i]; i = next_slot(i)) {
       if (slots_[i].key == slot.key && ++known == most_places_of_a_key) return;
     }
     slots_[i] = slot;
+    is_used_[i] = true;
     ++count_;
   }
 
@@ -65,12 +66,14 @@ class Habits {
     std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(4 * slots_.size()));
     std::ranges::rotate(old, std::ranges::find_if(old, [](const Slot& slot) { return !slot.place; }));
     count_ = 0;
+    is_used_.assign(slots_.size(), false);
     for (const Slot& slot : old) {
       if (slot.place) put(slot);
     }
   }
 
-  std::vector<Slot> slots_{32};  // Probed in turn. Their number is a power of two.
+  std::vector<Slot> slots_{32};                        // Probed in turn. Their number is a power of two.
+  std::vector<bool> is_used_ = std::vector<bool>(32);  // It stays in the cache, where the slots may not.
   std::size_t count_ = 0;
 };
 

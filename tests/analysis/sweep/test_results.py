@@ -146,6 +146,27 @@ class ResultsTest(SweepTest):
             self.mapsim("sweep", trace, "--allocator", allocator, "-o", self.out)
         self.assertIn("changed between", self.mapsim("merge", self.out, f"{self.out}.old").stderr)
 
+    def test_merge_warns_of_one_case_with_two_inputs(self) -> None:
+        for name in ("kernels-overlap.json", "kernels-serial.json"):
+            self.mapsim("sweep", self.write("profile.json", (FAULTS / name).read_bytes()), "-o", self.out)
+        self.assertIn("one case with different inputs", self.mapsim("merge", self.out, f"{self.out}.old").stderr)
+
+    def test_no_results_are_replaced_without_a_copy(self) -> None:
+        def kept(out: Path) -> list[list[str]]:
+            files = sorted(self.folder.glob(f"{out.name}.old*"))
+            return [[row["allocator"] for row in self.json("merge", path)] for path in files]
+
+        for out in (self.out, self.folder / "packed.csv.gz"):
+            for allocator in ("tlsf", "bfc", "bfc", "bfc", "slab"):
+                self.mapsim("sweep", "gen:scan", "--allocator", allocator, "-o", out)
+            self.assertEqual(kept(out), [["tlsf"], ["bfc"]])
+        self.mapsim("merge", f"{self.out}.old", "-o", self.out)
+        self.assertEqual(kept(self.out), [["tlsf"], ["bfc"], ["slab"]])
+        self.write(self.out.name, self.out.read_text().replace("\n", ",mine\n"))
+        done = self.mapsim("sweep", "gen:scan", "--allocator", "tlsf", "-o", self.out, "--resume")
+        self.assertIn(".old4", done.stderr)
+        self.assertIn(",mine", Path(f"{self.out}.old4").read_text())
+
     def test_resume_sees_names_and_what_a_machine_s_figures_leave_out(self) -> None:
         """Rules of access go by names, and a GPU's model says whose durations a trace has."""
         machine = self.write("m.toml", 'extends = "h100"\n[[processor]]\nname = "gpu"\nmodel = "one"\n')
