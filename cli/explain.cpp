@@ -201,7 +201,10 @@ Exit explain_operand(const Arguments& arguments) try {
   if (arguments.has(json_flag)) {
     print(Json::object(members_of(path, pasted.figures)));
   } else {
-    for (const std::string& paragraph : verdict_of(pasted.figures)) print_paragraph(paragraph);
+    std::string text;
+    for (const std::string& paragraph : verdict_of(pasted.figures)) text += as_paragraph(paragraph);
+    text.pop_back();  // No table follows.
+    fmt::print("{}", text);
   }
   return Exit::done;
 }
