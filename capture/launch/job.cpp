@@ -19,13 +19,11 @@
 #include "core/text.hpp"
 
 namespace mapsim::capture {
-namespace {
 
-[[noreturn]] void cannot_run(const std::string& program, int error) {
+void cannot_run(const std::string& program, int error) {
   fail("cannot run {}: {}; check the command after --", in_quotes(program), std::generic_category().message(error));
 }
 
-/// Returns the errno of its failure.
 int become(const std::vector<std::string>& command, const std::map<std::string, std::string>& settings) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // The one signal that cannot be passed on by hand.
   for (const auto& [name, value] : settings) ::setenv(name.c_str(), value.c_str(), 1);
@@ -36,6 +34,12 @@ int become(const std::vector<std::string>& command, const std::map<std::string, 
   ::execvp(words.front(), words.data());
   return errno;
 }
+
+Ending ending_of(int status) {
+  return WIFSIGNALED(status) ? Ending{128 + WTERMSIG(status), WTERMSIG(status)} : Ending{WEXITSTATUS(status)};
+}
+
+namespace {
 
 /// A signal that was sent to the whole group, or to every process of a batch job, has reached the job already. This
 /// idle process tells: it has the same signals blocked, so it keeps those that it was sent.
@@ -84,9 +88,7 @@ Ending wait_for(pid_t job, const sigset_t& signals, Witness& witness) {
     siginfo_t info{};
     const int signal = ::sigwaitinfo(&signals, &info);
     if (signal > 0 && signal != SIGCHLD && !witness.also_got(signal) && info.si_pid != job) ::kill(job, signal);
-    if (int status = 0; ::waitpid(job, &status, WNOHANG) == job) {
-      return WIFSIGNALED(status) ? Ending{128 + WTERMSIG(status), WTERMSIG(status)} : Ending{WEXITSTATUS(status)};
-    }
+    if (int status = 0; ::waitpid(job, &status, WNOHANG) == job) return ending_of(status);
   }
 }
 

@@ -13,6 +13,13 @@ struct Ending {
   int signal = 0;
 };
 
+/// `status` is what waitpid gave.
+Ending ending_of(int status);
+
+/// Replaces this process with the command, which dies with its parent. Returns only the errno of a failure.
+int become(const std::vector<std::string>& command, const std::map<std::string, std::string>& settings);
+[[noreturn]] void cannot_run(const std::string& program, int error);
+
 /// `settings` are added to the job's environment. Signals that ask to stop stay blocked afterwards, so that the caller
 /// can finish its work. Throws InputError if the command cannot be started.
 Ending run_job(const std::vector<std::string>& command, const std::map<std::string, std::string>& settings);
