@@ -21,8 +21,9 @@ struct SandboxedJob {
   std::map<std::string, std::optional<std::string>> settings;  ///< Environment variables to set, or to remove.
   /// An empty folder that the sandbox may use. The caller removes it with `remove_scratch`.
   std::filesystem::path scratch;
-  std::vector<std::filesystem::path> writable;  ///< Existing folders whose changes are real, beside the download caches.
-  bool holds_writes_back = true;                ///< False under --allow-writes. Trackers stay off even then.
+  std::vector<std::filesystem::path>
+      writable;                   ///< Existing folders whose changes are real, beside the download caches.
+  bool holds_writes_back = true;  ///< False under --allow-writes. Trackers stay off even then.
   JobOutput output{};
 };
 
