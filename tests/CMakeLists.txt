@@ -19,6 +19,9 @@ foreach(source support/plugin.cpp support/erratic.cpp faults/impossible_migratio
   set_target_properties(${plugin} PROPERTIES PREFIX "")
 endforeach()
 
+add_executable(sandbox_driver capture/sandbox/driver.cpp)
+target_link_libraries(sandbox_driver PRIVATE mapsim_node ${mapsim_parts})
+
 if(mapsim_has_toolkit)
   add_subdirectory(capture)
 endif()
