@@ -31,6 +31,17 @@ std::size_t kernels_with_accesses(const Trace& trace) {
       trace.kernels, [](const Kernel& kernel) { return kernel.work == Work::kernel && kernel.accesses != 0; }));
 }
 
+double total_flops(const Trace& trace) {
+  double flops = 0;
+  for (const Kernel& kernel : trace.kernels) flops += kernel.flops;
+  return flops;
+}
+
+std::size_t count_collectives(const Trace& trace) {
+  return trace.kernels.size() -
+         static_cast<std::size_t>(std::ranges::count(trace.kernels, Collective::none, &Kernel::collective));
+}
+
 std::vector<std::string> missing_parts(const Run& run) {
   const Trace& trace = run.trace;
   std::vector<std::string> parts;

@@ -22,6 +22,9 @@ std::optional<std::array<std::uint64_t, 5>> paging_totals(const Run& run);
 /// Of the kernels proper, without copies and fills.
 std::size_t kernels_with_accesses(const Trace& trace);
 
+double total_flops(const Trace& trace);
+std::size_t count_collectives(const Trace& trace);
+
 /// The parts that a trace may have and this one has not, in words.
 std::vector<std::string> missing_parts(const Run& run);
 

@@ -28,7 +28,7 @@ set(support ${PROJECT_BINARY_DIR}/lib/mapsim)
 
 file(GLOB sources CONFIGURE_DEPENDS convert/*.cpp)
 add_library(mapsim_raw OBJECT ${sources})
-file(GLOB sources CONFIGURE_DEPENDS launch/*.cpp survey/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS dry_run/*.cpp launch/*.cpp sandbox/*.cpp survey/*.cpp)
 add_library(mapsim_node OBJECT ${sources})
 foreach(target mapsim_raw mapsim_node)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
@@ -43,6 +43,12 @@ foreach(file IN LISTS hook)
   configure_file(${file} ${support}/${file} COPYONLY)
 endforeach()
 
+# The observer is compiled where it runs, for the job's own PyTorch.
+file(GLOB_RECURSE observer CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} observer/* raw/*)
+foreach(file IN LISTS observer ITEMS capture/stand_in/link.hpp traces/operation.hpp traces/purpose.hpp)
+  configure_file(${PROJECT_SOURCE_DIR}/${file} ${support}/observer/${file} COPYONLY)
+endforeach()
+
 # For what is loaded into other programs, which have no sanitizer's runtime.
 add_library(mapsim_unsanitized INTERFACE)
 target_compile_options(mapsim_unsanitized INTERFACE -fno-sanitize=all)
@@ -52,7 +58,19 @@ add_library(mapsim_sigterm MODULE sigterm/watch.cpp)
 target_link_libraries(mapsim_sigterm PRIVATE mapsim_unsanitized rt)
 target_link_options(mapsim_sigterm PRIVATE LINKER:--as-needed)
 set_target_properties(mapsim_sigterm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support})
-add_custom_target(mapsim_support DEPENDS mapsim_sigterm)
+
+# The stand-in for CUDA answers to the driver's name. It has its own C++ runtime, and exports nothing of it.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS stand_in/*.cpp raw/*.cpp)
+add_library(mapsim_stand_in MODULE ${sources})
+target_include_directories(mapsim_stand_in PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(mapsim_stand_in PRIVATE mapsim_unsanitized ${CMAKE_DL_LIBS} pthread)
+target_link_options(mapsim_stand_in PRIVATE -static-libstdc++ -static-libgcc LINKER:-soname,libcuda.so.1 LINKER:-Bsymbolic
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/stand_in/exports.map LINKER:--no-undefined)
+set_target_properties(mapsim_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support} CXX_VISIBILITY_PRESET hidden
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(mapsim_stand_in PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
+add_custom_target(mapsim_support DEPENDS mapsim_sigterm mapsim_stand_in)
 add_custom_target(mapsim_gpu_examples)
 
 if(NOT mapsim_has_toolkit)
@@ -72,7 +90,7 @@ target_sources(mapsim_node PRIVATE ${sources})
 target_link_libraries(mapsim_node PRIVATE mapsim_cuda_headers)
 
 # The job may carry an older C++ runtime, so the recorder has its own and exports nothing of it.
-file(GLOB sources CONFIGURE_DEPENDS recorder/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS recorder/*.cpp raw/*.cpp)
 add_library(mapsim_recorder MODULE ${sources})
 target_link_libraries(mapsim_recorder PRIVATE mapsim_cuda_headers mapsim_unsanitized)
 target_link_options(mapsim_recorder PRIVATE -static-libstdc++ -static-libgcc

@@ -18,6 +18,9 @@ Flag spool_flag() {
 }
 Flag stacks_flag() { return {"stacks", "", "record the native call stack of each allocation and free"}; }
 Flag arguments_flag() { return {"arguments", "", "record the buffers that each kernel's arguments point into"}; }
+Flag operators_flag() {
+  return {"operators", "", "record PyTorch's operators, with their reads, writes and arithmetic"};
+}
 
 Exit capture_job(const Arguments& arguments) {
   capture::end_like(capture::capture({.command = arguments.operands,
@@ -26,6 +29,7 @@ Exit capture_job(const Arguments& arguments) {
                                       .spool = arguments.one(spool_flag()),
                                       .stacks = arguments.has(stacks_flag()),
                                       .arguments = arguments.has(arguments_flag()),
+                                      .operators = arguments.has(operators_flag()),
                                       .say = [](const std::string& text) { complain(text.c_str()); }}));
 }
 
@@ -48,7 +52,7 @@ Command capture_command() {
           .summary = "Run an unmodified GPU program and record its memory behaviour",
           .example = "mapsim capture -o run.mtrace -- python train.py",
           .flags = {output_flag("the trace; for several processes, a folder of that name"), force_flag, spool_flag(),
-                    stacks_flag(), arguments_flag()},
+                    stacks_flag(), arguments_flag(), operators_flag()},
           .run = capture_job};
 }
 

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <set>
@@ -50,31 +48,6 @@ void protect_ranks(const std::vector<std::string>& ranks, const std::vector<std:
   for (const std::string& path : touched) {
     if (inputs.contains(resolved(path))) refuse_to_overwrite(resolved(path), path);
   }
-}
-
-/// Whether any of the `earlier` traces would stay in the folder. Throws InputError for one that may not be moved.
-bool has_further_ranks(const std::vector<std::string>& earlier, const std::vector<std::string>& targets,
-                       const Destination& folder) {
-  const std::set<std::filesystem::path> replaced{targets.begin(), targets.end()};
-  bool has_any = false;
-  for (const std::string& path : earlier) {
-    if (replaced.contains(path)) continue;
-    has_any = true;
-    if (const FileKind kind = kind_of_file(path); !folder.force && !folder.replaces(kind)) {
-      throw PlacedError{printable(path), fmt::format("it holds {}, which would count as a rank of the new job; choose "
-                                                     "another folder, or give --force to move it aside",
-                                                     name_of(kind))};
-    }
-  }
-  return has_any;
-}
-
-/// Each rank's file stays open until the last is written.
-void allow_many_open_files() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /// A job becomes a folder again, whose name says the format of the files in it. No rank appears before all are written.

@@ -55,8 +55,10 @@ void print_totals(const Explanation& found) {
     if (size != 0_B) table.add({name, format_size(size), share_of(size, found.reserved)});
   };
   add("  live", found.requested);
-  for (std::size_t i = 0; found.purposes.back() != found.requested && i < purpose_count; ++i)
-    add("    " + spaced(name_of(static_cast<Purpose>(i))), found.purposes.at(i));
+  if (found.purposes.back() != found.requested) {
+    for (const Purpose purpose : all_purposes)
+      add("    " + spaced(name_of(purpose)), found.purposes.at(index_of(purpose)));
+  }
   add("  beside pinners", found.unused.pinned);
   add("  in other holes", found.unused.holes);
   add("  cached", found.unused.cached);

@@ -32,6 +32,9 @@ Json::Members members_of(const Run& run) {
           {"allocations", trace.allocations},
           {"peak_requested", trace.peak_requested},
           {"kernels", trace.launches},
+          {"accesses", trace.accesses.size()},
+          {"flops", total_flops(trace)},
+          {"collectives", count_collectives(trace)},
           {"streams", trace.streams.size()},
           {"private_pools", trace.pools.size() - 1},
           {"live_at_start", trace.live_at_start},
@@ -80,6 +83,10 @@ void print_heading(const std::string& path, const TraceFile& file, const Run& ch
     about.add({"kernels", fmt::format("{} of {} have no accesses, so a machine gives only bounds on their time",
                                       with_commas(blind), with_commas(chosen.trace.launches))});
   }
+  if (const double flops = total_flops(chosen.trace); flops != 0)
+    about.add({"arithmetic", fmt::format("{:.3g} FLOP", flops)});
+  if (const std::size_t count = count_collectives(chosen.trace); count != 0)
+    about.add({"collectives", with_commas(count)});
   if (const auto parts = missing_parts(chosen); !parts.empty()) about.add({"lacks", joined(parts)});
   fmt::print("{}\n", about.text());
 }

@@ -15,8 +15,10 @@ void add_run(Digest& digest, const Run& run) {
     if (site == 0) site = ++site_count;
     digest.add(buffer.size, site, buffer.stream, buffer.pool, buffer.kind, buffer.direct);
   }
-  for (const Kernel& kernel : trace.kernels)
+  for (const Kernel& kernel : trace.kernels) {
     digest.add(kernel.accesses, kernel.seconds, kernel.work, kernel.bytes, kernel.compute);
+    if (kernel.seconds == 0 && kernel.flops != 0) digest.add(kernel.flops, kernel.precision);  // They give its time.
+  }
   for (const Access& access : trace.accesses) {
     digest.add(access.buffer, access.writes, access.pattern, access.uncertain, access.offset, access.size,
                access.touched, access.skew);

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
+#include <set>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -44,6 +46,29 @@ std::vector<std::string> ranks_in(const std::string& folder) try {
   return files;
 } catch (const InputError&) {
   return {};  // The folder holds no trace.
+}
+
+bool has_further_ranks(const std::vector<std::string>& earlier, const std::vector<std::string>& targets,
+                       const Destination& folder) {
+  const std::set<std::filesystem::path> replaced{targets.begin(), targets.end()};
+  bool has_any = false;
+  for (const std::string& path : earlier) {
+    if (replaced.contains(path)) continue;
+    has_any = true;
+    if (const FileKind kind = kind_of_file(path); !folder.force && !folder.replaces(kind)) {
+      throw PlacedError{printable(path), fmt::format("it holds {}, which would count as a rank of the new job; choose "
+                                                     "another folder, or give --force to move it aside",
+                                                     name_of(kind))};
+    }
+  }
+  return has_any;
+}
+
+void allow_many_open_files() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 std::string move_aside(std::span<const std::string> files, const std::string& folder) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "traces/io/descriptor.hpp"
+#include "traces/io/destination.hpp"
 
 namespace mapsim {
 
@@ -27,6 +28,13 @@ class FolderLock {
 
 /// The traces that commands would take for the ranks of the job in `folder`. None, if it is no folder.
 std::vector<std::string> ranks_in(const std::string& folder);
+
+/// Whether any of the `earlier` traces would stay in the folder. Throws InputError for one that may not be moved.
+bool has_further_ranks(const std::vector<std::string>& earlier, const std::vector<std::string>& targets,
+                       const Destination& folder);
+
+/// For writing a job, where each rank's file stays open until the last is written.
+void allow_many_open_files();
 
 /// Moves `files` into a new folder beside `folder`, and returns its name. Throws InputError.
 std::string move_aside(std::span<const std::string> files, const std::string& folder);

@@ -93,6 +93,8 @@ constexpr std::array tellings{
     Telling{Fact::other_buffers, "other_buffers", other_buffers_of},
     Telling{Fact::buffer_names, "buffer_names",
             [](const Run& run) { return text_if(!run.trace.labels.empty(), "the buffers' ids"); }},
+    Telling{Fact::purposes, "purposes",
+            [](const Run& run) { return text_if(has_purposes(run.trace), "the buffers' purposes and modules"); }},
     Telling{Fact::delayed_frees, "delayed_frees", delayed_frees_of},
     Telling{Fact::pool_options, "pool_options", pool_options_of},
     Telling{
@@ -108,6 +110,11 @@ constexpr std::array tellings{
             [](const Run& run) {
               return if_any(kernels_that(run, [](const Kernel& kernel) { return kernel.compute != 0; }), "kernel",
                             "the time that arithmetic takes in {}");
+            }},
+    Telling{Fact::operators, "operators",
+            [](const Run& run) {
+              return if_any(kernels_that(run, [](const Kernel& kernel) { return kernel.operands != TextId::empty; }),
+                            "operator", "the shapes, arithmetic, modules and groups of {}");
             }},
     Telling{Fact::copy_sizes, "copy_sizes",
             [](const Run& run) {

@@ -11,6 +11,8 @@
 namespace mapsim {
 namespace {
 
+constexpr double most_flops = 1e30;  // Of one kernel.
+
 void require(bool holds, std::string_view fault) {
   if (!holds) fail("the trace is damaged: {}; make the file again from its source", fault);
 }
@@ -27,13 +29,16 @@ void check_tables(const Trace& trace, const Symbols& symbols) {
           "it has a wrong number of streams or pools");
   for (const Buffer& buffer : trace.buffers) {
     require(buffer.size <= max_size && buffer.kind <= BufferKind::host && buffer.origin <= Origin::registered &&
-                is_stack(buffer.stack) && index_of(buffer.stream) < trace.streams.size() &&
-                index_of(buffer.pool) < trace.pools.size(),
-            "a buffer has an impossible size, kind, stack, stream or pool");
+                buffer.purpose <= Purpose::other && is_stack(buffer.stack) &&
+                index_of(buffer.stream) < trace.streams.size() && index_of(buffer.pool) < trace.pools.size(),
+            "a buffer has an impossible size, kind, purpose, stack, stream or pool");
   }
   require(std::ranges::all_of(trace.stacks, is_stack), "an event has an unknown stack");
   require(std::ranges::all_of(trace.labels, [&](Label id) { return is_text(text_of(id).value_or(TextId::empty)); }) &&
+              std::ranges::all_of(trace.buffers, is_text, &Buffer::module) &&
               std::ranges::all_of(trace.kernels, is_text, &Kernel::name) &&
+              std::ranges::all_of(trace.kernels, is_text, &Kernel::module) &&
+              std::ranges::all_of(trace.kernels, is_text, &Kernel::operands) &&
               std::ranges::all_of(trace.streams, is_text, &StreamInfo::name) &&
               std::ranges::all_of(trace.pools, is_text, &PoolInfo::name) &&
               std::ranges::all_of(trace.annotations, is_text, &Annotation::name),
@@ -153,7 +158,9 @@ class Lifetimes {
     const Kernel& kernel = trace_.kernels[next_kernel_++];
     expect(kernel.accesses <= trace_.accesses.size() - next_access_, event, "lacks its accesses");
     expect(std::isfinite(kernel.seconds) && kernel.seconds >= 0 && kernel.compute >= 0 &&
-               kernel.compute <= kernel.seconds && kernel.work <= Work::prefetch,
+               kernel.compute <= kernel.seconds && kernel.work <= Work::prefetch && kernel.flops >= 0 &&
+               kernel.flops <= most_flops && kernel.precision <= Precision::int8 &&
+               kernel.collective <= Collective::receive,
            event, "is impossible work");
     trace_.launches += kernel.work == Work::kernel ? 1 : 0;
     for (const Access& access : std::span{trace_.accesses}.subspan(next_access_, kernel.accesses)) {

@@ -49,6 +49,10 @@ std::string Trace::label(std::uint32_t buffer, const Symbols& symbols) const {
   return text ? std::string{symbols[*text]} : std::to_string(index_of(labels[buffer]));
 }
 
+bool has_purposes(const Trace& trace) {
+  return std::ranges::any_of(trace.buffers, [](const Buffer& buffer) { return buffer.purpose != Purpose::unknown; });
+}
+
 bool has_stacks(const Trace& trace) {
   return std::ranges::any_of(trace.buffers, [](const Buffer& made) { return made.stack != StackId::none; });
 }

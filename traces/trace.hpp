@@ -10,6 +10,8 @@
 #include "core/ids.hpp"
 #include "core/units.hpp"
 #include "traces/access.hpp"
+#include "traces/operation.hpp"
+#include "traces/purpose.hpp"
 #include "traces/symbols.hpp"
 
 namespace mapsim {
@@ -73,6 +75,8 @@ struct Buffer {
   BufferKind kind{};
   bool direct = false;  ///< Taken from the driver by a library, past the framework's allocator.
   Origin origin{};
+  Purpose purpose{};
+  TextId module{};  ///< The path of the module that owns it, or in which it was made.
 
   [[nodiscard]] Route route() const {
     return size == 0_B || kind != BufferKind::device ? Route::nobody : direct ? Route::driver : Route::allocator;
@@ -94,9 +98,16 @@ struct Kernel {
   std::uint32_t accesses = 0;  ///< How many of `Trace::accesses` are its own. They follow those of the kernel before.
   double seconds = 0;          ///< With all its data in the nearest memory. 0 means bound by memory alone.
   Work work{};
-  Bytes bytes;             ///< What a copy, fill or prefetch covers.
+  Precision precision{};
+  Collective collective{};
+  std::uint32_t peer = 0;  ///< Of a send or a receive: the other rank's place in `group`.
+  Bytes bytes;             ///< What a copy, fill or prefetch covers. For a collective, one rank's whole buffer.
   std::int64_t start = 0;  ///< When it began on the GPU, if known.
   double compute = 0;      ///< What its arithmetic alone takes, if known.
+  double flops = 0;        ///< Its multiplications and additions in matrix products, convolutions and the like.
+  TextId module{};         ///< The path of the module that ran it, as in `Net.layers.3.mlp`.
+  TextId operands{};       ///< The types and shapes of its tensors, as in `bf16[512,64] bf16[64,8]`.
+  RankGroup group;         ///< Of a collective.
 };
 
 struct StreamInfo {
@@ -163,6 +174,7 @@ void seal(Trace& trace, const Symbols& symbols);
 
 /// Whether any buffer has one.
 bool has_stacks(const Trace& trace);
+bool has_purposes(const Trace& trace);
 
 /// The most that the program holds at once, a refused request included. No allocator needs less.
 Bytes peak_live(const Trace& trace);

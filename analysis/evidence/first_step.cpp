@@ -19,7 +19,9 @@ struct Turn {
   Bytes replaced;  ///< Older blocks that were freed meanwhile, as by an optimiser that does not work in place.
 };
 
-bool is_optimisers(Purpose purpose) { return purpose == Purpose::optimiser_state || purpose == Purpose::temporaries; }
+bool is_optimisers(Purpose purpose) {
+  return purpose == Purpose::optimiser_state || purpose == Purpose::optimiser_temporaries;
+}
 
 std::vector<Turn> turns_of(const Trace& trace, const std::vector<Purpose>& purposes) {
   std::vector<Turn> turns;

@@ -3,13 +3,10 @@
 
 #include <string>
 
+#include "traces/purpose.hpp"
 #include "traces/symbols.hpp"
 
 namespace mapsim {
-
-/// What a block is for, as far as its stack tells.
-enum class Purpose : std::uint8_t { parameters, gradients, optimiser_state, activations, temporaries, other };
-inline constexpr std::size_t purpose_count = 6;
 
 /// The lower, the more a frame says to the user.
 enum class Author : std::uint8_t {

@@ -30,7 +30,7 @@ class Repeater {
       for (const Event& event : events) {
         if (event.op != Op::alloc) continue;
         const Purpose purpose = step_.purposes[event.subject];
-        if (purpose == Purpose::gradients || purpose == Purpose::temporaries) free(event.subject);
+        if (purpose == Purpose::gradients || purpose == Purpose::optimiser_temporaries) free(event.subject);
       }
       for (const Event& event : events) {
         if (event.op != Op::alloc || !is_for_good(event.subject)) copy(event, first->subject);

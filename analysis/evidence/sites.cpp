@@ -85,10 +85,11 @@ void Sites::find_temporaries() {
 
 Purpose Sites::purpose(std::uint32_t buffer) {
   const Buffer& made = trace_.buffers[buffer];
+  if (made.purpose != Purpose::unknown) return made.purpose;
   if (made.stack == StackId::none && !made.direct && buffer >= trace_.live_at_start && backward_has_no_stack_)
     return Purpose::gradients;
   const Purpose purpose = known(made.stack).purpose;
-  return purpose == Purpose::optimiser_state && is_temporary_[buffer] ? Purpose::temporaries : purpose;
+  return purpose == Purpose::optimiser_state && is_temporary_[buffer] ? Purpose::optimiser_temporaries : purpose;
 }
 
 std::uint32_t Sites::show(std::uint32_t buffer) {

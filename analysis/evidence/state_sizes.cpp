@@ -84,7 +84,7 @@ class SizeMatcher {
       const bool is_state = round != 0 && round <= most_state && is_kept(buffer);
       step_.purposes[buffer] = is_state     ? Purpose::optimiser_state
                                : round == 0 ? Purpose::gradients
-                                            : Purpose::temporaries;
+                                            : Purpose::optimiser_temporaries;
       with_state += is_state && round == 1 ? 1 : 0;
     }
     return with_state >= 2 && with_state * 4 >= parameter_count_ * 3;
@@ -109,7 +109,7 @@ class SizeMatcher {
     for (const std::size_t buffer : alike_) {
       step_.purposes[buffer] = buffer < longest.front()   ? Purpose::gradients
                                : buffer <= longest.back() ? Purpose::optimiser_state
-                                                          : Purpose::temporaries;
+                                                          : Purpose::optimiser_temporaries;
     }
     return true;
   }

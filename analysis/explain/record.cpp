@@ -41,8 +41,8 @@ Json::Members members_of(const std::string& path, const Explanation& found) {
   stacks.reserve(found.stacks.size());
   for (const std::vector<std::string>& stack : found.stacks) stacks.push_back(Json::array(stack));
   Json::Members purposes;
-  for (std::size_t i = 0; i < purpose_count; ++i)
-    purposes.emplace_back(name_of(static_cast<Purpose>(i)), found.purposes.at(i));
+  for (const Purpose purpose : all_purposes)
+    purposes.emplace_back(name_of(purpose), found.purposes.at(index_of(purpose)));
   const RefusedRequest refused = found.refused.value_or(RefusedRequest{});
   const auto if_refused = [&](const Json& value) { return found.refused ? value : Json(); };
   const UnusedMemory& unused = found.unused;
@@ -112,8 +112,9 @@ Json::Members members_of(const std::string& path, const Explanation& found) {
 }
 
 std::string_view name_of(Purpose purpose) {
-  constexpr std::array names{"parameters", "gradients", "optimiser_state", "activations", "optimiser_temporaries",
-                             "other"};
+  constexpr std::array names{"unknown",         "parameters",  "gradients",
+                             "optimiser_state", "activations", "optimiser_temporaries",
+                             "temporaries",     "other"};
   return names.at(index_of(purpose));
 }
 

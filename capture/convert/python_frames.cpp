@@ -51,6 +51,26 @@ void read_release_and_pools(const pickle::Document& document, Framework& torch) 
   }
 }
 
+DryReport read_report(const pickle::Document& document, pickle::Value report) {
+  const auto text = [&](std::string_view key) { return std::string{document.text(document.get(report, key))}; };
+  const auto count = [&](pickle::Value value) {
+    return static_cast<std::int32_t>(std::min<std::uint64_t>(document.integer(value).value_or(0), 100'000'000));
+  };
+  const auto ranks = [&](std::string_view key) {
+    std::vector<std::int32_t> listed;
+    for (const pickle::Value rank : document.items(document.get(report, key))) listed.push_back(count(rank));
+    return listed;
+  };
+  return {.is_given = true,
+          .ending = text("ending"),
+          .error = text("error"),
+          .refusal = text("refusal"),
+          .steps = static_cast<std::uint64_t>(count(document.get(report, "steps"))),
+          .ranks = count(document.get(report, "ranks")),
+          .peers = ranks("peers"),
+          .failed = ranks("failed")};
+}
+
 }  // namespace
 
 bool add_python_frame(std::string_view payload, RawProcess& process, Symbols& symbols) {
@@ -66,6 +86,11 @@ bool add_python_frame(std::string_view payload, RawProcess& process, Symbols& sy
   for (const pickle::Value time : document.items(get("steps"))) process.steps.push_back(number(time));
   for (const pickle::Value text : document.items(get("problems"))) process.note(std::string{document.text(text)});
   read_release_and_pools(document, process.torch);
+
+  if (!document.text(document.get(get("report"), "ending")).empty())
+    process.report = read_report(document, get("report"));
+  if (get("is_observed").index() != 0)
+    process.torch.settings = snapshot::read_settings(document, get("allocator_settings"));
 
   const auto histories = document.items(get("device_traces"));
   if (std::ranges::any_of(histories, [&](pickle::Value history) { return !document.items(history).empty(); })) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "capture/convert/observed.hpp"
 #include "capture/raw/frame.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -41,6 +42,7 @@ class RawReader {
     std::ranges::stable_sort(process_.calls, {}, &Call::sequence);
     std::ranges::sort(process_.timings, {}, [](const Call& timing) { return std::pair{timing.extra, timing.time}; });
     std::ranges::stable_sort(process_.paging, {}, &Call::time);
+    take_observed(observed_, process_, symbols_);
     return std::move(process_);
   }
 
@@ -76,7 +78,8 @@ class RawReader {
     process_.process = frame.process;
     process_.rank = std::clamp(frame.rank, no_rank, 100'000'000);
     recorder_is_open_ = true;
-    if (logs_.empty()) return;
+    if (logs_.size() == logs_.count(observer_log)) return;
+    observed_.clear();
     logs_.clear();
     epoch_ += std::uint64_t{1} << 48U;
     const std::uint64_t time = process_.calls.empty() ? 0 : process_.calls.back().time;
@@ -116,6 +119,11 @@ class RawReader {
 
     if (call.kind == Kind::injected) {
       process_.saw_driver = true;
+      process_.is_dry = call.extra != 0;
+    } else if (call.kind == Kind::unanswered) {
+      process_.unanswered = symbols_[call.text()];
+    } else if (call.kind >= Kind::history) {
+      observed_.push_back(call);
     } else if (call.kind == Kind::problem) {
       process_.note(std::string{symbols_[call.text()]});
     } else if (call.kind == Kind::model) {
@@ -146,6 +154,7 @@ class RawReader {
   Symbols& symbols_;
   RawProcess process_;
   std::map<std::uint32_t, Log> logs_;
+  std::vector<Call> observed_;
   std::uint64_t epoch_ = 0;
   std::uint64_t dropped_ = 0;
   int write_error_ = 0;
@@ -154,6 +163,11 @@ class RawReader {
 };
 
 }  // namespace
+
+std::span<const Call> RawProcess::timings_of(const Call& call) const {
+  const auto found = std::ranges::equal_range(timings, call.extra, {}, &Call::extra);
+  return {found.begin(), found.end()};
+}
 
 void RawProcess::note(std::string text) {
   constexpr std::size_t most_notes = 50;

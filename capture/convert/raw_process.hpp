@@ -1,11 +1,12 @@
 // All that one process left in its raw file.
 //
-// raw_process.cpp reads it, graphs.cpp drops what only built a graph, blocks.cpp follows the driver's memory, and
-// to_trace.cpp merges that with the framework's history into a run for each device.
+// raw_process.cpp reads it, observed.cpp adds the operators, graphs.cpp drops what only built a graph, blocks.cpp
+// follows the driver's memory, and to_trace.cpp merges that with the framework's history into a run for each device.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace mapsim::capture {
 /// A record whose `name` is a TextId.
 struct Call : Record {
   std::uint32_t thread = 0;
+  std::uint32_t operation = 0;  ///< Of a launch, copy or fill: its place in `RawProcess::operations` plus 1, or 0.
 
   [[nodiscard]] std::int64_t when() const { return static_cast<std::int64_t>(time); }
   [[nodiscard]] TextId text() const { return TextId{static_cast<std::uint32_t>(name)}; }
@@ -32,10 +34,47 @@ struct Framework {
   std::map<std::pair<std::uint64_t, std::uint64_t>, PoolOptions> options;  ///< By a private pool's id.
 };
 
+/// An operator of the framework, with its tensors by address.
+struct Operation {
+  struct Operand {
+    std::uint64_t address = 0;
+    Bytes size;
+    Bytes touched;
+    std::uint64_t flags = 0;
+  };
+
+  Kernel kernel;
+  std::vector<Operand> operands;
+};
+
+/// A place where a dry run followed a rule, because it could not know.
+struct Guess {
+  std::string what;
+  std::string line;  ///< `file:line`, or empty if no Python code was running.
+  std::uint64_t count = 0;
+};
+
+/// An equal guess at the same line is counted with the earlier one.
+void add_guess(std::vector<Guess>& guesses, const Guess& guess);
+
+/// What the hook of a dry run says of its process at the end.
+struct DryReport {
+  bool is_given = false;
+  std::string ending;   ///< `finished`, `stopped` after its steps, `stalled` without a step, or `crashed`.
+  std::string error;    ///< The exception that it died of.
+  std::string refusal;  ///< Why it cannot be run dry.
+  std::uint64_t steps = 0;
+  std::int32_t ranks = 0;            ///< Of its job, if it joined one.
+  std::vector<std::int32_t> peers;   ///< The ranks that it sent to or received from.
+  std::vector<std::int32_t> failed;  ///< The ranks that it started and that did not end well.
+};
+
 struct RawProcess {
   std::int64_t process = 0;
   std::int32_t rank = no_rank;
   bool saw_driver = false;
+  bool is_dry = false;        ///< The driver was the stand-in.
+  bool is_observed = false;   ///< The observer ran in PyTorch.
   std::vector<Call> calls;    ///< In host order.
   std::vector<Call> timings;  ///< By correlation id.
   std::vector<Call> paging;
@@ -43,8 +82,13 @@ struct RawProcess {
   Framework torch;
   Framework pools;                  ///< CuPy and RMM, which report requests but no segments.
   std::vector<std::int64_t> steps;  ///< When each optimiser step ended.
+  std::vector<Operation> operations;
+  std::vector<Guess> guesses;
+  std::string unanswered;  ///< The call at which the stand-in ended it.
+  DryReport report;
   std::vector<std::string> notes;
 
+  [[nodiscard]] std::span<const Call> timings_of(const Call& call) const;
   void note(std::string text);
 };
 
@@ -54,7 +98,8 @@ RawProcess read_raw(Input& input, Symbols& symbols);
 /// Adds one frame of the Python hook. Returns whether it was the hook's last. Throws InputError.
 bool add_python_frame(std::string_view payload, RawProcess& process, Symbols& symbols);
 
-/// Between the begin and the end of a stream capture, calls add nodes to a graph and do not run.
+/// Between the begin and the end of a stream capture, calls add nodes to a graph and do not run. A dry run has
+/// no timings of them, so there each launch of the graph gets its nodes.
 void drop_graph_building(RawProcess& process);
 
 /// With at least one run, even an empty one.

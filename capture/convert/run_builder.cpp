@@ -67,6 +67,27 @@ void RunBuilder::take_over(const Run& framework) {
   stamp(source.times.empty() ? 0 : source.times[taken_], 0,
         source.stacks.empty() ? StackId::none : source.stacks[taken_]);
   ++taken_;
+  if (event.op != Op::use && event.op != Op::free) return;
+  // A history shows no delay if nothing came between a free and its completion.
+  if (used_elsewhere_.erase(buffer_of_[event.subject]) != 0 && event.op == Op::free) {
+    run_.trace.add(Op::complete, on, buffer_of_[event.subject]);
+    stamp(run_.trace.times.back(), 0, {});
+  }
+}
+
+void RunBuilder::label(const Call& call) {
+  const auto found = visible_.find(call.address);
+  if (found == visible_.end()) return;
+  Buffer& buffer = run_.trace.buffers[found->second];
+  buffer.purpose = static_cast<Purpose>(call.extra);
+  buffer.module = call.text();
+}
+
+void RunBuilder::use(const Call& call) {
+  const auto found = visible_.find(call.address);
+  if (found == visible_.end() || stream(call.stream) == stream_of(found->second)) return;
+  used_elsewhere_.insert(found->second);
+  add(call, Op::use, stream(call.stream), found->second);
 }
 
 void RunBuilder::advance_to(std::int64_t time) {

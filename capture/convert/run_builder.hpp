@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "capture/convert/raw_process.hpp"
@@ -27,6 +28,10 @@ class RunBuilder {
   void add_segment(const Call& call, SegmentAction action, VirtualAddress address, Bytes size);
   void note_framework_refused() { framework_was_refused_ = true; }
   void refuse(const Call& call, const Buffer& buffer, Bytes device_free);
+
+  /// These two take a record of the observer, about the buffer at its address.
+  void label(const Call& call);
+  void use(const Call& call);
 
   /// Makes a buffer known by an address, for `access_at`.
   void show(std::uint64_t address, std::uint32_t buffer) { visible_[address] = buffer; }
@@ -68,7 +73,8 @@ class RunBuilder {
   std::size_t changes_taken_ = 0;
   std::size_t failures_taken_ = 0;
   std::vector<SegmentEvent> waiting_segments_;
-  bool framework_was_refused_ = false;  // Since its last request.
+  std::set<std::uint32_t> used_elsewhere_;  // Live buffers with a use that the history itself has not shown.
+  bool framework_was_refused_ = false;      // Since its last request.
   std::span<const std::int64_t> steps_;
   std::uint32_t steps_taken_ = 0;
 };

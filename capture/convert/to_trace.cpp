@@ -56,7 +56,7 @@ class Dealer {
     if (!process_.paging.empty())
       process_.note(
           "CUPTI drops faults and migrations that come fast without saying so; their totals are lower bounds");
-    if (untimed_ != 0)
+    if (untimed_ != 0 && !process_.is_dry)
       process_.note(fmt::format("{} of the GPU's kernels and copies have no duration", with_commas(untimed_)));
 
     std::vector<Run> runs;
@@ -161,11 +161,6 @@ class Dealer {
     builder.refuse(call, buffer, std::min(left, buffer.size - std::min(buffer.size, 1_B)));
   }
 
-  [[nodiscard]] std::span<const Call> timings_of(const Call& call) const {
-    const auto found = std::ranges::equal_range(process_.timings, call.extra, {}, &Call::extra);
-    return {found.begin(), found.end()};
-  }
-
   Kernel work_of(Work work, TextId name, Bytes bytes, const Call* timing) {
     constexpr std::array<std::string_view, 4> words{"", "copy", "fill", "prefetch"};
     const bool is_timed = timing != nullptr && timing->size != 0;
@@ -177,7 +172,26 @@ class Dealer {
             .start = is_timed ? timing->when() : 0};
   }
 
+  void launch_operator(const Call& call) {
+    RunBuilder& builder = builder_at(call, call.device);
+    const Operation& operation = process_.operations[call.operation - 1];
+    std::vector<Access> accesses;
+    for (const Operation::Operand& operand : operation.operands) {
+      const auto has = [&](std::uint64_t flag) { return (operand.flags & flag) != 0; };
+      auto access = builder.access_at(operand.address, operand.size);
+      if (!access || (has(operand_flag::is_scratch) && builder.size_of(access->buffer) != operand.size)) continue;
+      access->writes = has(operand_flag::writes);
+      access->pattern = has(operand_flag::is_indexed) ? Pattern::random : Pattern::stream;
+      access->touched = operand.touched;
+      accesses.push_back(*access);
+    }
+    pointers_.clear();
+    untimed_ += operation.kernel.seconds == 0 ? 1 : 0;
+    builder.add_work(call, operation.kernel, accesses);
+  }
+
   void launch(const Call& call) {
+    if (call.operation != 0) return launch_operator(call);
     RunBuilder& builder = builder_at(call, call.device);
     std::vector<Access> accesses;
     for (const std::uint64_t address : std::exchange(pointers_, {})) {
@@ -185,15 +199,15 @@ class Dealer {
       if (!access || std::ranges::count(accesses, access->buffer, &Access::buffer) != 0) continue;
       accesses.push_back({.buffer = access->buffer, .uncertain = true, .size = builder.size_of(access->buffer)});
     }
-    const auto timings = timings_of(call);
+    const auto timings = process_.timings_of(call);
     builder.add_work(call, work_of(Work::kernel, call.text(), {}, timings.empty() ? nullptr : timings.data()),
                      accesses);
   }
 
   void launch_graph(const Call& call) {
     RunBuilder& builder = builder_at(call, call.device);
-    if (timings_of(call).empty()) process_.note("the work of some graph launches is missing");
-    for (const Call& timing : timings_of(call)) {
+    if (process_.timings_of(call).empty()) process_.note("the work of some graph launches is missing");
+    for (const Call& timing : process_.timings_of(call)) {
       const Work work = timing.kind == Kind::kernel_time ? Work::kernel
                         : timing.kind == Kind::copy_time ? Work::copy
                                                          : Work::fill;
@@ -210,10 +224,11 @@ class Dealer {
     if (const auto target = builder.access_at(call.address, {call.size}))
       accesses.emplace_back(*target).writes = work != Work::prefetch;
     place_in_batch_ = std::exchange(last_transfer_, call.extra) == call.extra ? place_in_batch_ + 1 : 0;
-    const auto timings = timings_of(call);
-    builder.add_work(
-        call, work_of(work, {}, {call.size}, place_in_batch_ < timings.size() ? &timings[place_in_batch_] : nullptr),
-        accesses);
+    const auto timings = process_.timings_of(call);
+    Kernel kernel =
+        work_of(work, {}, {call.size}, place_in_batch_ < timings.size() ? &timings[place_in_batch_] : nullptr);
+    if (call.operation != 0) kernel.module = process_.operations[call.operation - 1].kernel.module;
+    builder.add_work(call, kernel, accesses);
   }
 
   void order(const Call& call, Op op, bool is_on_stream) {
@@ -240,6 +255,8 @@ class Dealer {
       case Kind::range_end:
         return annotations_.push_back(
             {call.text(), call.kind == Kind::range_begin, call.when(), call.thread, call.extra});
+      case Kind::label: return builder_at(call, call.device).label(call);
+      case Kind::use: return builder_at(call, call.device).use(call);
       case Kind::sample: {
         Device& sampled = device(call.device);
         return sampled.builder.recording().samples.push_back({call.when(), {call.size}, {call.extra}, sampled.held});
@@ -261,6 +278,33 @@ class Dealer {
   std::uint64_t untimed_ = 0;
 };
 
+/// A buffer that PyTorch gave no purpose is a temporary, unless it outlasts a step or the run, as a workspace does.
+void settle_purposes(Trace& trace) {
+  std::vector<std::uint32_t> born_in(trace.buffers.size());
+  std::vector<bool> is_brief(trace.buffers.size());
+  std::uint32_t step = 0;
+  for (const Event& event : trace.events) {
+    if (event.op == Op::step) ++step;
+    if (event.is_request()) born_in[event.subject] = step;
+    if (event.op == Op::free) is_brief[event.subject] = step <= born_in[event.subject] + 1;
+    if (event.op == Op::attempt) is_brief[event.subject] = true;
+  }
+  for (std::size_t i = 0; i < trace.buffers.size(); ++i) {
+    Buffer& buffer = trace.buffers[i];
+    if (buffer.purpose == Purpose::unknown)
+      buffer.purpose = is_brief[i] && !buffer.direct ? Purpose::temporaries : Purpose::other;
+  }
+}
+
+/// The clock and the process ids of a dry run are the CPU's, and tell nothing of a GPU.
+void drop_host_facts(Run& run) {
+  run.process = 0;
+  run.trace.times = {};
+  run.trace.threads = {};
+  for (SegmentEvent& change : present(run.recording).segment_events) change.time = 0;
+  for (MemorySample& sample : present(run.recording).samples) sample.time = 0;
+}
+
 }  // namespace
 
 TraceFile to_trace(RawProcess process, Symbols symbols) {
@@ -275,6 +319,8 @@ TraceFile to_trace(RawProcess process, Symbols symbols) {
     run.rank = process.rank;
     run.gpu = process.gpus[run.device];
     run.notes.insert(run.notes.begin(), process.notes.begin(), process.notes.end());
+    if (process.is_observed) settle_purposes(run.trace);
+    if (process.is_dry) drop_host_facts(run);
     if (!present(run.recording).at_driver_level || run.trace.allocations == 0) continue;
     if (process.pools.devices.contains(run.device)) continue;
     run.notes.emplace_back(

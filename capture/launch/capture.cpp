@@ -36,6 +36,7 @@ std::map<std::string, std::string> instructions(const CaptureOptions& options, c
   std::map<std::string, std::string> settings{{variable::spool, spool}};
   if (options.stacks) settings[variable::stacks] = "1";
   if (options.arguments) settings[variable::arguments] = "1";
+  if (options.operators) settings[variable::operators] = "1";
 
   settings["PYTHONPATH"] = hooked_python_path();
 

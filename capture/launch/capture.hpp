@@ -18,6 +18,7 @@ struct CaptureOptions {
       spool;  ///< Where the raw files go, and stay. By default beside the output, until converted.
   bool stacks = false;
   bool arguments = false;
+  bool operators = false;
   std::function<void(const std::string&)> say;  ///< Gets each warning and report.
 };
 

@@ -13,6 +13,7 @@ namespace variable {
 inline constexpr const char* spool = "MAPSIM_SPOOL";
 inline constexpr const char* stacks = "MAPSIM_STACKS";
 inline constexpr const char* arguments = "MAPSIM_ARGUMENTS";
+inline constexpr const char* operators = "MAPSIM_OPERATORS";
 }  // namespace variable
 
 enum class FrameKind : std::uint8_t {

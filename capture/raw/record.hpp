@@ -12,7 +12,7 @@ namespace mapsim::capture {
 enum class Kind : std::uint8_t {
   text,      ///< Defines this log's next text, from 1. `size` bytes follow the record.
   thread,    ///< The log now belongs to the thread `extra`.
-  injected,  ///< CUDA has started, and its calls are recorded.
+  injected,  ///< CUDA has started, and its calls are recorded. `extra` is 1 if it is the stand-in of a dry run.
   problem,   ///< `name` says what the trace will lack.
   dropped,   ///< CUPTI lost `size` records.
 
@@ -27,7 +27,7 @@ enum class Kind : std::uint8_t {
 
   pointer,       ///< `address` is an argument of the launch that follows, or the source of the copy.
   launch,        ///< `name`; `extra` is the correlation id, here and in the next four.
-  graph_launch,  ///< Its work is known from the timings alone.
+  graph_launch,  ///< Its work is known from the timings, or from the graph_end that has its `address`.
   copy,          ///< To `address`, of `size` bytes.
   fill,          ///< The same.
   prefetch,      ///< The same.
@@ -50,9 +50,34 @@ enum class Kind : std::uint8_t {
   fill_time,    ///< The same.
   paging,       ///< `extra` is a Paging; `address`; `size` is the amount and `stream` the duration.
 
-  model,  ///< `name` is what the driver calls the device.
+  model,       ///< `name` is what the driver calls the device.
+  unanswered,  ///< The stand-in ended the job at the call `name`.
+
+  // These are the observer's.
+  history,  ///< An entry of PyTorch's allocator: `extra` is a snapshot::Action; `address`, `size`; `name` is a stack.
+  segment_pool,  ///< The segments in `address` and `size` belong to the private pool (`extra`, `stream`).
+  label,         ///< The buffer at `address` has the Purpose `extra`, and the module `name`.
+  use,           ///< The stream uses the buffer at `address` too.
+  step,          ///< An optimiser's step ended.
+  guess,         ///< `name` is what was guessed, a tab, and the line.
+  // An operator is some of the next four, and then `operation`.
+  operand,     ///< `address`, `size`; `extra` bytes of them are touched, or 0 for all; `stream` has operand flags.
+  module,      ///< `name`.
+  arithmetic,  ///< `extra` operations in the Precision `size`; `name` has the operands' shapes.
+  exchange,    ///< `size` bytes; `extra` is a Collective and a peer; the group has `address` ranks, and `stream` is its
+               ///< first and its stride. Of two parts, the second starts at bit 32.
+  operation,   ///< `name` ends. It began at the time `extra`.
   count,
 };
+
+namespace operand_flag {
+inline constexpr std::uint64_t writes = 1;
+inline constexpr std::uint64_t is_indexed = 2;  ///< Another tensor's values choose the elements.
+inline constexpr std::uint64_t is_scratch = 4;  ///< The operator made and freed the whole buffer.
+}  // namespace operand_flag
+
+/// The number of the observer's log. The recorder's count from 0.
+inline constexpr std::uint32_t observer_log = ~std::uint32_t{0};
 
 enum class Source : std::uint8_t { device, pitched, pool, handle, managed, pinned, registered, host_handle, count };
 

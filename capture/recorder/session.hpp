@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-#include "capture/recorder/thread_log.hpp"
+#include "capture/raw/thread_log.hpp"
 
 namespace mapsim::capture {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "capture/recorder/thread_log.hpp"
+#include "capture/raw/thread_log.hpp"
 
 namespace mapsim::capture {
 

@@ -99,6 +99,27 @@ constexpr std::array<CardRow, 28> card_rows{{
 }};
 // clang-format on
 
+/// CUDA's compute capability, by a card's model.
+constexpr std::array<std::pair<std::string_view, double>, 19> capabilities{{{"V100", 7.0},
+                                                                            {"TITAN V", 7.0},
+                                                                            {"T4", 7.5},
+                                                                            {"A100", 8.0},
+                                                                            {"A10G", 8.6},
+                                                                            {"RTX 3090", 8.6},
+                                                                            {"RTX A6000", 8.6},
+                                                                            {"L4", 8.9},
+                                                                            {"L40S", 8.9},
+                                                                            {"RTX 4090", 8.9},
+                                                                            {"RTX 6000 Ada", 8.9},
+                                                                            {"H100", 9.0},
+                                                                            {"H200", 9.0},
+                                                                            {"GH200", 9.0},
+                                                                            {"B200", 10.0},
+                                                                            {"GB200", 10.0},
+                                                                            {"B300", 10.3},
+                                                                            {"RTX 5090", 12.0},
+                                                                            {"RTX PRO 6000", 12.0}}};
+
 /// Makers, brands and kinds of memory, which tell no card from another. A word comes before those that it begins with.
 constexpr std::string_view idle_words =
     "nvidia geforce tesla amd instinct rtx gpu generation edition blackwell hbm2e hbm3e hbm2 hbm3";
@@ -150,6 +171,11 @@ std::optional<std::string> card_named(std::string_view spelling) {
   const auto* const card = std::ranges::find_if(card_rows, [&](const CardRow& row) { return spells(letters, row); });
   if (card == card_rows.end()) return std::nullopt;
   return std::string{card->name};
+}
+
+std::optional<double> capability_of(std::string_view model) {
+  const auto* const known = std::ranges::find(capabilities, model, &std::pair<std::string_view, double>::first);
+  return known == capabilities.end() ? std::nullopt : std::optional{known->second};
 }
 
 std::string card_file(std::string_view name) {

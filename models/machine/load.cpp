@@ -185,6 +185,7 @@ class Builder {
     read_node(keys, processor);
     processor.is_gpu = !keys.is_of_kind("gpu", "cpu");
     keys.read("model", processor.model);
+    keys.read("capability", processor.capability, Quantity::number, 1, 99);
     keys.read("forwards", processor.forwards);
     keys.read("flops", processor.flops, Quantity::flops, 1);
     keys.read("busy_power", processor.busy_watts, Quantity::power);

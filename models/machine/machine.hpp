@@ -38,7 +38,8 @@ struct Processor : Node {
   bool is_gpu = true;     ///< Only those run traces.
   bool forwards = false;  ///< Whether others' traffic may pass through this GPU to what lies beyond it.
   std::string model;
-  double flops = 0;              ///< Only its ratio to another machine's counts. 0 is unknown.
+  double capability = 0;         ///< CUDA's compute capability, if its file gives one.
+  double flops = 0;              ///< In dense 16-bit products. 0 is unknown.
   double in_flight = boundless;  ///< The bytes that a kernel can be waiting for at once.
   Bytes line = 128_B;            ///< What one random or dependent touch moves.
   double busy_watts = 0;         ///< More, while a kernel computes.

@@ -22,6 +22,18 @@ constexpr double bound_by_memory = 0.9;
 /// Assumed: that share for a kernel of which nothing is known.
 constexpr double usual_share = 0.5;
 
+/// Assumed, after an H100's peaks: the rate of arithmetic as a share of that in 16 bits.
+double speed_in(Precision precision) {
+  switch (precision) {
+    case Precision::fp64:
+    case Precision::fp32: return 1.0 / 15;
+    case Precision::tf32: return 0.5;
+    case Precision::fp8:
+    case Precision::int8: return 2;
+    default: return 1;
+  }
+}
+
 /// A processor with its nearest memory, and the one that holds pinned buffers.
 struct Side {
   explicit Side(Venue venue) : processor{venue.machine->processors[venue.processor]} {
@@ -78,6 +90,7 @@ class Splitter {
         evidence_{fault_evidence(run)},
         rules_{rules, run.trace, symbols} {
     const Side side{target};
+    flops_ = side.processor.flops;
     if (side.processor.flops != 0 && source_.processor.flops != 0)
       compute_ratio_ = source_.processor.flops / side.processor.flops;
     memory_ratio_ = source_.memories[0].bandwidth / side.memories[0].bandwidth;
@@ -146,6 +159,8 @@ class Splitter {
       demand.compute = kernel.work == Work::copy ? kernel.seconds : 0;
     } else if (kernel.compute != 0) {
       demand.compute = kernel.compute * compute_ratio_;
+    } else if (kernel.seconds == 0 && kernel.flops != 0 && flops_ != 0) {
+      demand.compute = kernel.flops / (flops_ * speed_in(kernel.precision));
     } else if (recorded.empty() && accesses.empty()) {
       guess(kernel.seconds, demand);
     } else if (kernel.seconds != 0) {
@@ -202,6 +217,10 @@ class Splitter {
           "it has no kernels and no accesses, so it has no time, energy or cost, and the mean occupancy is over its "
           "events; the allocator's own time is that of its driver calls (driver_seconds); to time the job, record it "
           "with 'mapsim capture --arguments' or PyTorch's profiler");
+    if (std::ranges::any_of(trace_.kernels, [](const Kernel& it) { return it.seconds == 0 && it.flops != 0; }))
+      notes.emplace_back(
+          "its operators have no durations, so each takes what its arithmetic or its traffic would at the card's peak "
+          "rate; a real run is slower");
     if (blind_ != 0) {
       notes.push_back(
           fmt::format("no accesses are known for {}; each is assumed to read all device memory alike, at half the "
@@ -234,6 +253,7 @@ class Splitter {
   Side source_;
   std::map<std::uint32_t, FaultEvidence> evidence_;
   RuleMatcher rules_;
+  double flops_ = 0;          // The target's.
   double compute_ratio_ = 1;  // The target's time over the source's.
   double memory_ratio_ = 1;
   Demands out_;

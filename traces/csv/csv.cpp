@@ -22,6 +22,7 @@ class Csv final : public Format {
                       Fact::kernel_starts, Fact::kernel_arithmetic,
                       Fact::copy_sizes,    Fact::uncertain_accesses,
                       Fact::stream_waits,  Fact::stacks,
+                      Fact::purposes,      Fact::operators,
                       Fact::times,         Fact::annotations,
                       Fact::samples,       Fact::paging,
                       Fact::notes}};

@@ -184,6 +184,8 @@ void columns(Table& table, std::span<Row> rows) {
     plain("kind", &R::kind);
     plain("direct", &R::direct);
     plain("origin", &R::origin);
+    plain("purpose", &R::purpose);
+    plain("module", &R::module);
   } else if constexpr (std::is_same_v<R, Kernel>) {
     plain("name", &R::name);
     plain("accesses", &R::accesses);
@@ -192,6 +194,15 @@ void columns(Table& table, std::span<Row> rows) {
     plain("bytes", &R::bytes);
     delta("start", &R::start);
     plain("compute", &R::compute);
+    plain("flops", &R::flops);
+    plain("precision", &R::precision);
+    plain("module", &R::module);
+    plain("operands", &R::operands);
+    plain("collective", &R::collective);
+    plain("peer", &R::peer);
+    plain("group_size", [](auto& kernel) -> auto& { return kernel.group.size; });
+    plain("group_first", [](auto& kernel) -> auto& { return kernel.group.first; });
+    plain("group_stride", [](auto& kernel) -> auto& { return kernel.group.stride; });
   } else if constexpr (std::is_same_v<R, Access>) {
     delta("buffer", &R::buffer);
     plain("writes", &R::writes);

@@ -29,8 +29,8 @@ class Snapshot final : public Format {
             .needs_recording = true,
             .keeps_recording = true,
             .written_kind = FileKind::snapshot,
-            .drops = {Fact::host_device, Fact::other_buffers, Fact::buffer_names, Fact::kernels, Fact::accesses,
-                      Fact::stream_waits, Fact::steps, Fact::samples, Fact::paging}};
+            .drops = {Fact::host_device, Fact::other_buffers, Fact::buffer_names, Fact::purposes, Fact::kernels,
+                      Fact::accesses, Fact::stream_waits, Fact::steps, Fact::samples, Fact::paging}};
   }
 
   [[nodiscard]] Match match(std::string_view head) const override {

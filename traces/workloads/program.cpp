@@ -135,6 +135,7 @@ void Program::kernel(std::string_view name, std::vector<Access> accesses, double
     double traffic = 0;
     for (const Access& access : accesses)
       traffic += static_cast<double>((access.touched == 0_B ? access.size : access.touched).count);
+    kernel.flops = flops;
     kernel.compute = std::max(shortest_kernel, flops / state_->roofline.flops_per_second);
     kernel.seconds = std::max(kernel.compute, traffic / state_->roofline.bytes_per_second);
   }

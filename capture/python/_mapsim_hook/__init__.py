@@ -1,5 +1,5 @@
 """For `mapsim capture`, records the requests that Python frameworks serve from their own pools, which the driver never
-sees. For `mapsim run`, serves them from the live library.
+sees. For `mapsim run`, serves them from the live library. For `mapsim dry-run`, see dry/.
 
 This file only waits for a framework to be imported. It runs in every Python process of the job, from Python 3.8 on,
 so it imports nothing that the interpreter has not loaded already.
@@ -17,6 +17,15 @@ if "MAPSIM_TALLIES" in os.environ:
 else:
     HOOKS = {"torch": "torch_hook", "cupy": "pool_hooks", "rmm": "pool_hooks"}
     FAILURE = "the requests of {} are not recorded"
+if "MAPSIM_OPERATORS" in os.environ:
+    HOOKS.update(dict.fromkeys(("torch", "torch._dynamo.trace_rules"), "observer"))
+    HOOKS.update(dict.fromkeys(("triton.runtime.jit", "torch._inductor.runtime.triton_heuristics"), "triton_kernels"))
+    FAILURE = "the operators and requests of {} are not recorded"
+if "MAPSIM_CARD" in os.environ:
+    del HOOKS["cupy"], HOOKS["rmm"]
+    HOOKS.update({"torch": "dry.run", "huggingface_hub.hf_api": "dry.uploads"})
+    HOOKS.update({"torch.distributed.distributed_c10d": "dry.groups", "torch.distributed.launcher.api": "dry.ranks"})
+    AT_START = (dict(os.environb), os.getcwd())  # For starting the job's other ranks.
 
 
 def warn(message: str) -> None:
@@ -29,7 +38,7 @@ def _attach(name: str, module: "Any") -> None:
         hook = __import__(f"{__name__}.{HOOKS[name]}", fromlist=["attach"])
         hook.attach(name, module)
     except Exception as error:
-        warn(f"{FAILURE.format(name)}: {error!r}")
+        warn(f"{FAILURE.format(name)}: {error if type(error).__name__ == 'CannotBuild' else repr(error)}")
 
 
 class _Watcher:

@@ -7,14 +7,13 @@ what other threads added in between. So the ring stays, and each copy is joined 
 from __future__ import annotations
 
 import collections
-import re
 import sys
 import threading
 import time
 from typing import Any
 
 from . import warn
-from .torch_pools import Entry, PoolNames, PoolUses
+from .torch_pools import Entry, PoolNames, PoolUses, release_of
 
 RING = 1 << 15
 OVERLAP = 16
@@ -107,8 +106,7 @@ class History:
         self.pool_names: dict[int, PoolNames] = collections.defaultdict(PoolNames)
         self.growth_taken = 0
         self.pool_uses = pool_uses
-        release = re.match(r"(\d+)\.(\d+)", str(getattr(torch, "__version__", "")))
-        self.release = release and [int(number) for number in release.groups()]
+        self.release = release_of(torch)
 
     def count(self, device: int) -> int:
         """About how many entries the device has made."""

@@ -9,11 +9,18 @@ import bisect
 import contextlib
 import functools
 import inspect
+import re
 from typing import Any, Callable  # noqa: UP035  (it runs on old nodes too)
 
 Entry = Any  # A dict, as in a snapshot.
 PoolId = Any  # A pair of numbers.
 GROWS = ("segment_alloc", "segment_map")
+
+
+def release_of(torch: Any) -> list[int] | None:
+    """As in [2, 11]. The rules for pools differ between releases."""
+    release = re.match(r"(\d+)\.(\d+)", str(getattr(torch, "__version__", "")))
+    return release and [int(number) for number in release.groups()]
 
 
 class Owners:

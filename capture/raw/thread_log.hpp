@@ -8,8 +8,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "capture/raw/raw_file.hpp"
 #include "capture/raw/record.hpp"
-#include "capture/recorder/raw_file.hpp"
 
 namespace mapsim::capture {
 
@@ -53,7 +53,7 @@ class ThreadLog {
   std::unordered_map<std::string, std::uint64_t> texts_;
   std::unordered_map<std::uint64_t, std::uint64_t> keyed_texts_;
   std::uint64_t text_count_ = 0;
-  std::atomic<std::size_t> size_ = 0;  // Bytes below this are whole records, and do not change until `start_over`.
+  std::atomic<std::size_t> size_{0};  // Bytes below this are whole records, and do not change until `start_over`.
   std::mutex mutex_;
   std::size_t written_ = 0;
   std::array<char, std::size_t{1} << 17U> bytes_{};

@@ -1,4 +1,4 @@
-#include "capture/recorder/raw_file.hpp"
+#include "capture/raw/raw_file.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -51,6 +51,7 @@ int RawFile::open() {
   struct stat status {};
   if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) return errno;
   inode_ = status.st_ino;
+  if (!marks_start_) return 0;
   const StartFrame start{::getpid(), rank_from_environment()};
   const int error = write(FrameKind::start, {reinterpret_cast<const char*>(&start), sizeof start}, {});
   if (error == 0)

@@ -1,4 +1,4 @@
-#include "capture/recorder/thread_log.hpp"
+#include "capture/raw/thread_log.hpp"
 
 namespace mapsim::capture {
 namespace {

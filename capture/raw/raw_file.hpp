@@ -17,8 +17,9 @@ void warn(std::string_view message);
 
 class RawFile {
  public:
-  /// The file is made by the first `append`.
-  explicit RawFile(std::string folder) : folder_{std::move(folder)} {}
+  /// The file is made by the first `append`. Of a process's writers, only the one that sees the driver marks a start.
+  explicit RawFile(std::string folder, bool marks_start = true)
+      : folder_{std::move(folder)}, marks_start_{marks_start} {}
 
   /// The payload is `head` and then `rest`.
   void append(FrameKind kind, std::string_view head, std::string_view rest = {});
@@ -30,12 +31,13 @@ class RawFile {
   void give_up(int error);
 
   std::string folder_;
+  bool marks_start_;
   std::string path_;
   std::mutex mutex_;
   int descriptor_ = -1;
   ino_t inode_ = 0;
   off_t start_frame_ = -1;
-  std::atomic<bool> failed_ = false;
+  std::atomic<bool> failed_{false};
 };
 
 }  // namespace mapsim::capture

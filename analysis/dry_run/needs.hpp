@@ -1,0 +1,36 @@
+// What one GPU of a dry run needs.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "analysis/advise/cards.hpp"
+#include "analysis/json.hpp"
+#include "analysis/records.hpp"
+#include "sim/machine/machine_pass.hpp"
+
+namespace mapsim {
+
+/// The live bytes at the peak of the requests.
+struct PeakByPurpose {
+  std::array<Bytes, purpose_count> purposes{};
+  Bytes direct;  ///< The part of `other` that libraries took from the driver, as NCCL does.
+};
+
+PeakByPurpose peak_by_purpose(const Trace& trace);
+
+struct RunNeeds {
+  Source source;
+  Result result;                      ///< Of the whole trace: at the capacity if it runs there, else with no limit.
+  std::optional<OutOfMemory> oom;     ///< At the capacity.
+  std::optional<Bytes> min_capacity;  ///< As `advise` finds it for the job's own settings.
+  PeakByPurpose peak;
+};
+
+/// `capacity` is nothing for no limit. Throws InputError.
+RunNeeds needs_of(Source source, const Card& card, std::optional<Bytes> capacity);
+
+/// The keys of `replay --machine`, and `min_capacity`, `purposes` and `direct_bytes`. The last one is `notes`.
+Json::Members members_of(const RunNeeds& needs, const std::string& trace, const Machine& machine);
+
+}  // namespace mapsim

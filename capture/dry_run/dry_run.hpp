@@ -1,0 +1,69 @@
+// `mapsim dry-run`: runs a PyTorch job on the stand-in for CUDA, in a sandbox, and reads what its processes left.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "capture/convert/raw_process.hpp"
+#include "capture/sandbox/sandbox.hpp"
+
+namespace mapsim::capture {
+
+/// The card as the job is to see it.
+struct ShownCard {
+  std::string name;
+  int count = 1;
+  double capability = 0;
+  std::uint32_t multiprocessors = 0;
+  Bytes cache;
+  Bytes memory;
+  Bytes context;
+};
+
+inline constexpr std::uint32_t most_dry_ranks = 65'536;
+/// What a job may allocate where it has no limit.
+inline constexpr Bytes most_dry_room = 4_TiB;
+
+struct DryRunOptions {
+  std::vector<std::string> command;
+  ShownCard card;
+  std::optional<Bytes> capacity;  ///< What the job may use. Nothing for no limit.
+  std::uint64_t stop_after = 3;   ///< Optimiser steps. 0 runs to the end.
+  std::optional<std::uint32_t> ranks;
+  std::optional<std::uint32_t> only_rank;
+  bool allows_writes = false;
+  JobOutput output{};
+  std::function<void(const std::string&)> say;
+};
+
+/// A process that used the GPU.
+struct DryProcess {
+  TraceFile file;
+  DryReport report;
+
+  [[nodiscard]] std::int32_t rank() const { return file.runs.front().rank; }
+};
+
+/// The first request that the card refused.
+struct Refusal {
+  std::int32_t rank = no_rank;
+  std::uint32_t event = 0;
+  Bytes size;
+};
+
+struct DryRun {
+  /// By rank. If the job died for lack of memory, they are from a second run with no limit, where that ended well.
+  std::vector<DryProcess> processes;
+  /// For each rank of a job: the process that ran as it, or that stands for it. Empty if there are no ranks.
+  std::vector<std::size_t> process_of_rank;
+  std::optional<Refusal> refusal;
+  bool is_cut_short = false;  ///< The traces lack a part of what the job would do, so it may need more.
+  std::vector<Guess> guesses;
+  HeldBack held_back;
+  std::vector<std::string> notes;
+};
+
+/// If a signal stops the job, this process ends by it too. Throws InputError, also if the job crashes.
+DryRun dry_run(const DryRunOptions& options);
+
+}  // namespace mapsim::capture

@@ -1,0 +1,152 @@
+#include "capture/observer/operands.hpp"
+
+#include "capture/observer/arithmetic.hpp"
+#include "capture/observer/observer.hpp"
+
+namespace mapsim::observer {
+namespace {
+
+namespace flag = capture::operand_flag;
+
+/// An optimiser's operators have hundreds.
+constexpr std::size_t most_described = 8;
+
+bool is_written(const c10::Argument& argument) {
+  const c10::AliasInfo* const alias = argument.alias_info();
+  return alias != nullptr &&
+         (alias->isWrite() || (!alias->containedTypes().empty() && alias->containedTypes()[0].isWrite()));
+}
+
+bool overwrites_self(const Call& call, const c10::OperatorHandle& handle) {
+  return is_any(call.name,
+                {"aten::copy_", "aten::fill_", "aten::zero_", "aten::_foreach_copy_", "aten::_foreach_zero_"}) ||
+         (call.name.ends_with('_') && handle.hasTag(at::Tag::nondeterministic_seeded));
+}
+
+/// For an operator that picks elements of its first operand by index: how many bytes it picks. Else 0.
+std::uint64_t picked_bytes(const Call& call) {
+  if (call.reads.empty() || call.writes.empty()) return 0;
+  if (is_any(call.name, {"aten::index_select", "aten::gather", "aten::index", "aten::take"}))
+    return call.writes.front().nbytes();
+  if (is_any(call.name, {"aten::index_add_", "aten::index_copy_", "aten::scatter_add_", "aten::scatter_"}))
+    return static_cast<std::uint64_t>(call.reads.back().numel() * call.reads.front().element_size());
+  if (call.name.starts_with("aten::_embedding_bag") && call.name.find("backward") == std::string::npos)
+    return call.reads.at(0).nbytes() / std::max<std::int64_t>(call.reads.at(0).size(0), 1) * call.reads.at(1).numel();
+  return 0;
+}
+
+capture::Record operand_record(const Tensor& tensor, std::uint64_t flags) {
+  std::uint64_t span = 1;
+  std::uint64_t distinct = 1;
+  for (std::int64_t i = 0; i < tensor.dim(); ++i) {
+    span += static_cast<std::uint64_t>((tensor.size(i) - 1) * tensor.stride(i));
+    distinct *= tensor.stride(i) == 0 ? 1 : tensor.size(i);
+  }
+  const auto width = static_cast<std::uint64_t>(tensor.element_size());
+  return {.kind = Kind::operand,
+          .stream = flags,
+          .address = address_of(tensor),
+          .size = span * width,
+          .extra = distinct < span ? distinct * width : 0};
+}
+
+std::vector<capture::Record> operand_records(const Call& call) {
+  std::vector<capture::Record> records;
+  const std::uint64_t picked = picked_bytes(call);
+  for (const Tensors* tensors : {&call.reads, &call.writes}) {
+    for (const Tensor& tensor : *tensors) {
+      if (!has_memory(tensor) || tensor.numel() == 0 || (tensor.is_cpu() && tensor.dim() == 0)) continue;
+      capture::Record& record =
+          records.emplace_back(operand_record(tensor, tensors == &call.writes ? flag::writes : 0));
+      if (picked == 0 || !tensor.is_same(call.reads.front())) continue;
+      record.stream |= flag::is_indexed;
+      record.extra = picked;
+    }
+  }
+  for (const Call::Scratch& scratch : call.scratch) {
+    const capture::Record read{
+        .kind = Kind::operand, .stream = flag::is_scratch, .address = scratch.address, .size = scratch.size};
+    if (!scratch.is_filled) records.emplace_back(read).stream |= flag::writes;
+    records.push_back(read);
+  }
+  return records;
+}
+
+std::string_view short_name(at::ScalarType type) {
+  switch (type) {
+    case at::kDouble: return "fp64";
+    case at::kFloat: return "fp32";
+    case at::kHalf: return "fp16";
+    case at::kBFloat16: return "bf16";
+    case at::kLong: return "int64";
+    case at::kInt: return "int32";
+    case at::kChar: return "int8";
+    case at::kByte: return "uint8";
+    case at::kBool: return "bool";
+    default: return c10::toString(type);
+  }
+}
+
+/// `bf16[512,64] bf16[64,8] -> bf16[512,8]`
+std::string shapes_of(const Call& call) {
+  std::string text;
+  for (const Tensors* tensors : {&call.reads, &call.writes}) {
+    if (tensors == &call.writes) text += "-> ";
+    for (std::size_t i = 0; i < std::min(tensors->size(), most_described); ++i) {
+      const Tensor& tensor = (*tensors)[i];
+      text.append(short_name(tensor.scalar_type())).append("[");
+      for (std::int64_t d = 0; has_memory(tensor) && d < tensor.dim(); ++d)
+        text.append(d == 0 ? "" : ",").append(std::to_string(tensor.size(d)));
+      text += "] ";
+    }
+    if (tensors->size() > most_described) text += "... ";
+  }
+  text.pop_back();
+  return text;
+}
+
+std::uint64_t both(std::uint64_t low, std::uint64_t high) { return low | high << 32U; }
+
+}  // namespace
+
+void find_operands(Call& call, const std::vector<c10::IValue>& results) {
+  if (!call.handle) return;
+  const c10::FunctionSchema& schema = call.handle->schema();
+  for (std::size_t i = 0; i < std::min(call.arguments.size(), schema.arguments().size()); ++i) {
+    const c10::Argument& argument = schema.arguments()[i];
+    const bool is_read = !argument.is_out() && !(i == 0 && overwrites_self(call, *call.handle));
+    for_each_tensor(call.arguments[i], [&](const Tensor& tensor) {
+      if (is_read) call.reads.push_back(tensor);
+      if (is_written(argument)) call.writes.push_back(tensor);
+    });
+  }
+  for (std::size_t i = 0; i < std::min(results.size(), schema.returns().size()); ++i) {
+    if (schema.returns()[i].alias_info() == nullptr)
+      for_each_tensor(results[i], [&](const Tensor& tensor) { call.writes.push_back(tensor); });
+  }
+}
+
+void write_down(const Call& call) {
+  const std::vector<capture::Record> operands = operand_records(call);
+  const Arithmetic arithmetic = arithmetic_of(call);
+  const std::string shapes = shapes_of(call);
+  capture::SharedLog& log = the_observer->log;
+  const auto together = log.hold();
+  for (const capture::Record& operand : operands) log.add(operand);
+  log.add({.kind = Kind::module, .name = this_thread().place.module});
+  log.add({.kind = Kind::arithmetic,
+           .size = static_cast<std::uint64_t>(arithmetic.precision),
+           .extra = static_cast<std::uint64_t>(arithmetic.flops)},
+          shapes);
+  if (call.collective != Collective::none) {
+    const bool has_peer = call.collective == Collective::send || call.collective == Collective::receive;
+    log.add({.kind = Kind::exchange,
+             .stream = both(call.group.first, call.group.stride),
+             .address = call.group.size,
+             .size = call.bytes,
+             .extra = both(static_cast<std::uint64_t>(call.collective), has_peer ? call.peer : 0)});
+  }
+  log.add({.kind = Kind::operation, .extra = call.began}, call.name);
+}
+
+}  // namespace mapsim::observer

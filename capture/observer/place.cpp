@@ -1,0 +1,158 @@
+#include "capture/observer/place.hpp"
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/observer/observer.hpp"
+
+// The little that is needed of Python's C API, so that its headers need not be installed.
+extern "C" {
+void* PyGILState_GetThisThreadState();
+int PyGILState_Check();
+int PyGILState_Ensure();
+void PyGILState_Release(int);
+void* PyEval_GetFrame();
+void* PyFrame_GetBack(void*);
+void* PyFrame_GetCode(void*);
+int PyFrame_GetLineNumber(void*);
+void* PyObject_GetAttrString(void*, const char*);
+void* PyMapping_GetItemString(void*, const char*);
+void* PyObject_CallFunctionObjArgs(void*, ...);
+const char* PyUnicode_AsUTF8(void*);
+void* PyErr_Occurred();
+void PyErr_Clear();
+void Py_IncRef(void*);
+void Py_DecRef(void*);
+// These came with Python 3.10 and 3.11.
+[[gnu::weak]] int PyGC_Disable();
+[[gnu::weak]] int PyGC_Enable();
+[[gnu::weak]] int PyFrame_GetLasti(void*);
+}
+
+namespace mapsim::observer {
+namespace {
+
+using Reference = std::unique_ptr<void, void (*)(void*)>;
+
+Reference owned(void* object) {
+  if (object == nullptr) PyErr_Clear();
+  return {object, Py_DecRef};
+}
+
+Reference borrowed(void* object) {
+  Py_IncRef(object);
+  return {object, Py_DecRef};
+}
+
+std::string text_in(void* object, const char* name) {
+  const Reference value = owned(PyObject_GetAttrString(object, name));
+  const char* const text = value ? PyUnicode_AsUTF8(value.get()) : nullptr;
+  if (text == nullptr) PyErr_Clear();
+  return text == nullptr ? "" : text;
+}
+
+/// A collection would free tensors in the middle of the allocator's call.
+class WithoutCollector {
+ public:
+  WithoutCollector() = default;
+  WithoutCollector(const WithoutCollector&) = delete;
+  WithoutCollector& operator=(const WithoutCollector&) = delete;
+  ~WithoutCollector() {
+    if (was_on_) PyGC_Enable();
+  }
+
+ private:
+  bool was_on_ = PyGC_Disable != nullptr && PyGC_Disable() != 0;
+};
+
+Stack describe(const std::vector<Reference>& frames) {
+  const Hook& hook = the_observer->hook;
+  Stack stack;
+  std::string text;
+  std::string innermost;
+  for (const Reference& frame : frames) {
+    void* const code = PyFrame_GetCode(frame.get());  // It is kept for good, so that no other takes its address.
+    const std::string file = text_in(code, "co_filename");
+    const std::string line = std::to_string(PyFrame_GetLineNumber(frame.get()));
+    if (file.starts_with(hook.hook_folder)) continue;
+    text.append(file).append("\t").append(text_in(code, "co_name")).append("\t").append(line).append("\n");
+    std::string& kept = file.starts_with(hook.torch_folder) || file.starts_with("<frozen") ? innermost : stack.line;
+    if (kept.empty()) kept.append(file).append(":").append(line);
+  }
+  if (stack.line.empty()) stack.line = innermost;
+  stack.text = the_observer->log.intern(text);
+  return stack;
+}
+
+/// Also gives the frame of the innermost call of a module.
+const Stack* walk_frames(Reference& module_call) {
+  static std::mutex mutex;
+  static auto* const known = new std::unordered_map<std::uint64_t, Stack>;
+  const WithoutCollector without_collector;
+  std::vector<Reference> frames;
+  std::uint64_t key = 0;
+  for (Reference frame = borrowed(PyEval_GetFrame()); frame;
+       frame = {PyFrame_GetBack(frames.back().get()), Py_DecRef}) {
+    const Reference code = owned(PyFrame_GetCode(frame.get()));
+    const int position =
+        PyFrame_GetLasti != nullptr ? PyFrame_GetLasti(frame.get()) : PyFrame_GetLineNumber(frame.get());
+    for (const std::uint64_t part :
+         {reinterpret_cast<std::uint64_t>(code.get()), static_cast<std::uint64_t>(position)}) {
+      key = (key ^ part) * 0x9E37'79B9'7F4A'7C15U;
+      key ^= key >> 29U;
+    }
+    if (!module_call && code.get() == the_observer->hook.module_call_code) module_call = borrowed(frame.get());
+    frames.push_back(std::move(frame));
+  }
+  if (frames.empty()) return nullptr;
+  const std::lock_guard lock{mutex};
+  const auto found = known->find(key);
+  return found != known->end() ? &found->second : &known->emplace(key, describe(frames)).first->second;
+}
+
+std::uint64_t module_of(const Reference& call) {
+  static thread_local void* last = nullptr;
+  static thread_local std::uint64_t path = 0;
+  const Reference locals = owned(call ? PyObject_GetAttrString(call.get(), "f_locals") : nullptr);
+  const Reference module = owned(locals ? PyMapping_GetItemString(locals.get(), "self") : nullptr);
+  if (module.get() == last) return path;
+  last = module.get();
+  if (!module) return path = 0;
+  const InPython in_python;
+  return path = the_observer->hook.enter_module(last);
+}
+
+}  // namespace
+
+Place place_now() {
+  if (PyGILState_GetThisThreadState() == nullptr) return {};
+  const int lock = PyGILState_Ensure();
+  Place place;
+  if (PyErr_Occurred() == nullptr) {
+    Reference module_call = borrowed(nullptr);
+    place.stack = walk_frames(module_call);
+    place.module = module_of(module_call);
+  }
+  PyGILState_Release(lock);
+  return place;
+}
+
+const Stack* stack_if_at_hand() {
+  if (PyGILState_GetThisThreadState() == nullptr || PyGILState_Check() == 0 || PyErr_Occurred() != nullptr)
+    return nullptr;
+  Reference unused = borrowed(nullptr);
+  return walk_frames(unused);
+}
+
+InPython::InPython()
+    : lock_{PyGILState_Ensure()},
+      compiler_{PyObject_CallFunctionObjArgs(the_observer->hook.set_eval_frame, the_observer->hook.none, nullptr)} {}
+
+InPython::~InPython() {
+  Py_DecRef(PyObject_CallFunctionObjArgs(the_observer->hook.set_eval_frame, compiler_, nullptr));
+  Py_DecRef(compiler_);
+  PyGILState_Release(lock_);
+}
+
+}  // namespace mapsim::observer

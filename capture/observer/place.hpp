@@ -1,0 +1,38 @@
+// Where in the Python program a thread is. It is read from the interpreter's frames, so no hook on a module is needed,
+// which torch.compile would trace.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace mapsim::observer {
+
+struct Stack {
+  std::uint64_t text = 0;  ///< Its number in the log.
+  std::string line;        ///< `file:line` of the innermost frame outside PyTorch.
+};
+
+struct Place {
+  const Stack* stack = nullptr;  ///< Null if no Python code is running.
+  std::uint64_t module = 0;      ///< The number of its path in the log.
+};
+
+/// Takes the interpreter's lock, and may run Python code.
+Place place_now();
+/// For use under the allocator's lock: null unless the thread has the interpreter's lock already.
+const Stack* stack_if_at_hand();
+
+/// Holds the interpreter's lock, and keeps torch.compile away from the Python code that runs meanwhile.
+class InPython {
+ public:
+  InPython();
+  InPython(const InPython&) = delete;
+  InPython& operator=(const InPython&) = delete;
+  ~InPython();
+
+ private:
+  int lock_;
+  void* compiler_;
+};
+
+}  // namespace mapsim::observer

@@ -1,0 +1,21 @@
+// In a dry run kernels do nothing. Small results are computed on the CPU instead, because they steer the program.
+#pragma once
+
+#include "capture/observer/call.hpp"
+
+namespace mapsim::observer {
+
+/// At the start of an operator whose result's shape depends on values: sets the count that it will read back.
+void foresee_count(Call& call);
+
+/// At its end: computes its results, or follows a rule. `has_launched` is false if only operators that it called did.
+void give_values(const Call& call, const std::vector<c10::IValue>& results, bool has_launched);
+
+/// True if it has filled `to` itself, in place of a copy from the device.
+bool read_back(void* to, std::size_t size);
+
+/// Lists a guess, at the line that the thread is running.
+void guess(const std::string& what);
+const std::string& current_line();
+
+}  // namespace mapsim::observer

@@ -1,0 +1,20 @@
+// What the other ranks of a job hold. Whole numbers that are sent or broadcast really travel, as files, because shapes
+// and pickled objects do. For all else, each rank is taken to hold what this one holds.
+#pragma once
+
+#include "capture/observer/blocks.hpp"
+#include "capture/stand_in/link.hpp"
+
+namespace mapsim::observer {
+
+/// Null if this thread is in none.
+const Call* running_collective();
+
+/// Gives the buffers of one call of NCCL their values.
+void exchange_values(const capture::Exchange& exchange);
+
+/// Waits for what the block awaits. A receive itself must not wait, since the peer may first need what is sent after
+/// it.
+void fetch_mail(Block& block);
+
+}  // namespace mapsim::observer

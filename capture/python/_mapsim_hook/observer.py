@@ -1,0 +1,137 @@
+"""The observer (capture/observer/) as Python sees it, and the little that it needs from Python in return."""
+
+from __future__ import annotations
+
+import atexit
+import collections
+import ctypes
+import os
+import sys
+from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p
+from typing import Any
+
+from . import warn
+from .building import observer_library
+from .labels import Labels
+from .spool import FOLDER, Spool
+from .torch_pools import PoolUses, release_of
+
+EnterModule = ctypes.PYFUNCTYPE(c_uint64, ctypes.py_object)
+MeetPeer = ctypes.PYFUNCTYPE(c_int, c_int)
+AwaitMail = ctypes.PYFUNCTYPE(c_bool, c_int, c_char_p)
+NoProgress = ctypes.PYFUNCTYPE(None, c_int)
+
+SIGNATURES = {
+    "observe": (None, [c_void_p, c_char_p]),
+    "follow_allocator": (None, []),
+    "intern": (c_uint64, [c_char_p]),
+    "label": (None, [c_void_p, c_int, c_uint64]),
+    "name_pool": (None, [c_uint64] * 5),
+    "end_step": (None, []),
+    "begin_kernel": (c_void_p, [c_char_p]),
+    "add_operand": (None, [c_void_p, c_void_p, c_bool, c_bool]),
+    "end_kernel": (None, [c_void_p]),
+    "guess": (None, [c_char_p]),
+    "ignore_contents": (None, [c_void_p]),
+    "finish": (None, []),
+}
+
+
+class Hook(ctypes.Structure):
+    """As in observer.hpp."""
+
+    _fields_ = (
+        ("module_call_code", ctypes.py_object),
+        ("set_eval_frame", ctypes.py_object),
+        ("none", c_void_p),
+        ("torch_folder", c_char_p),
+        ("hook_folder", c_char_p),
+        ("enter_module", EnterModule),
+        ("mail_folder", c_char_p),
+        ("meet_peer", MeetPeer),
+        ("await_mail", AwaitMail),
+        ("no_progress", NoProgress),
+    )
+
+
+class Observer:
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        self.library = ctypes.PyDLL(observer_library(torch))
+        for name, (result, arguments) in SIGNATURES.items():
+            function = getattr(self.library, f"mapsim_{name}")
+            function.restype, function.argtypes = result, arguments
+        self.labels = Labels(torch, self.library)
+        self.hook = Hook(
+            module_call_code=torch.nn.Module._wrapped_call_impl.__code__,
+            set_eval_frame=torch._C._dynamo.eval_frame.set_eval_frame,
+            none=id(None),
+            torch_folder=os.fsencode(torch.__path__[0] + os.sep),
+            hook_folder=os.fsencode(os.path.dirname(__file__) + os.sep),
+            enter_module=EnterModule(self.labels.enter_module),
+        )
+        self.pool_uses = PoolUses(torch.cuda)
+        self.pool_uses.call_after_each = self.name_pools
+        self.steps: collections.Counter[int] = collections.Counter()  # By optimiser.
+        self.settings: Any = None
+        self.process = os.getpid()
+
+    def start(self) -> None:
+        global current
+        current = self
+        self.library.mapsim_observe(ctypes.byref(self.hook), os.fsencode(FOLDER))
+        self.labels.follow_parameters()
+        sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(self.on_step)
+        # Starting CUDA at once would break the program's later forks.
+        self.torch.cuda._lazy_call(self.on_cuda_start)
+        atexit.register(self.finish)
+
+    def on_cuda_start(self) -> None:
+        self.process = os.getpid()
+        if "multiprocessing.util" in sys.modules:  # Its forked workers skip atexit.
+            sys.modules["multiprocessing.util"].Finalize(None, self.finish, exitpriority=0)
+        if self.torch.cuda.get_allocator_backend() != "native":
+            return self.cannot_follow_allocator()
+        self.library.mapsim_follow_allocator()
+        self.write({"is_last": False})
+
+    def cannot_follow_allocator(self) -> None:
+        warn("PyTorch's allocator is not its native one, so the purposes of buffers are not recorded")
+
+    def on_step(self, optimizer: Any, *_: Any) -> None:
+        """A step of the job ends when the first of its optimisers has taken it."""
+        self.labels.label_optimiser(optimizer)
+        most = max(self.steps.values(), default=0)
+        self.steps[id(optimizer)] += 1
+        if self.steps[id(optimizer)] > most:
+            self.library.mapsim_end_step()
+
+    def name_pools(self) -> None:
+        for segment in self.torch.cuda.memory_snapshot():
+            if any(pool := segment["segment_pool_id"]):
+                self.library.mapsim_name_pool(segment["device"], segment["address"], segment["total_size"], *pool)
+
+    def write(self, more: dict[str, Any]) -> None:
+        cuda = self.torch.cuda
+        if cuda.is_initialized() and cuda.get_allocator_backend() == "native":
+            self.settings = cuda.memory._snapshot().get("allocator_settings")
+        facts = {"release": release_of(self.torch), "pools": self.pool_uses.options()}
+        Spool().append({"is_observed": True, "allocator_settings": self.settings, **facts, **more})
+
+    def finish(self, more: dict[str, Any] | None = None) -> None:
+        if os.getpid() != self.process:
+            return
+        self.process = 0
+        self.library.mapsim_finish()
+        if more or self.torch.cuda.is_initialized():
+            self.write({"is_last": True, **(more or {})})
+
+
+current: Observer | None = None
+
+
+def attach(name: str, module: Any) -> None:
+    if name == "torch._dynamo.trace_rules":
+        module.add(__package__)  # torch.compile then leaves these files alone.
+    elif module.version.cuda is not None:
+        Observer(module).start()

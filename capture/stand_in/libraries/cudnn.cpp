@@ -1,0 +1,117 @@
+// cuDNN's older interface: batch normalisation, recurrent networks, dropout and the CTC loss.
+#include "capture/stand_in/libraries/library.hpp"
+#include "capture/stand_in/libraries/real_cudnn.hpp"
+
+namespace mapsim::stand_in {
+namespace {
+
+/// The weights of a recurrent network: for each layer and direction, its matrices and then its biases.
+struct Recurrent {
+  std::size_t gates = 0;
+  std::size_t directions = 0;
+  int type = 0;  ///< A cudnnDataType_t.
+  std::size_t input = 0;
+  std::size_t hidden = 0;
+  std::size_t projected = 0;  ///< The width of a layer's output.
+  std::size_t layers = 0;
+
+  [[nodiscard]] std::size_t element() const { return type == 0 ? 4 : type == 1 ? 8 : 2; }
+  [[nodiscard]] std::size_t matrices() const { return 2 * gates + (projected == hidden ? 0 : 1); }
+
+  /// Rows and columns. `layer` counts each direction apart.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> shape(std::size_t layer, std::size_t matrix) const {
+    if (matrix == 2 * gates) return {projected, hidden};
+    return {hidden, matrix >= gates ? projected : layer < directions ? input : projected * directions};
+  }
+
+  /// The elements that lie before a matrix. The biases follow the last.
+  [[nodiscard]] std::size_t before(std::size_t layer, std::size_t matrix) const {
+    std::size_t elements = layer == 0 ? 0 : before(layer - 1, matrices()) + 2 * gates * hidden;
+    for (std::size_t i = 0; i < matrix; ++i) elements += shape(layer, i).first * shape(layer, i).second;
+    return elements;
+  }
+};
+
+int describe_matrix(void* descriptor, int type, std::size_t rows, std::size_t columns) {
+  const std::array sizes{1, static_cast<int>(rows), static_cast<int>(columns)};
+  const std::array strides{sizes[1] * sizes[2], sizes[2], 1};
+  return call_real_cudnn("cudnnSetTensorNdDescriptor", descriptor, type, 3, sizes.data(), strides.data());
+}
+
+}  // namespace
+
+MAPSIM_CUDA_CALL cudnnCreate(Handle* handle) { return create_library(handle); }
+MAPSIM_CUDA_CALL cudnnSetStream(Handle handle, Handle stream) { return set_stream(handle, stream); }
+MAPSIM_CUDA_CALL cudnnGetStream(Handle handle, Handle* stream) {
+  *stream = stream_of(handle);
+  return 0;
+}
+MAPSIM_SUCCEEDS(cudnnDestroy)
+
+MAPSIM_COMPUTES(cudnnBackendExecute)
+MAPSIM_COMPUTES(cudnnBatchNormalizationBackwardEx)
+MAPSIM_COMPUTES(cudnnBatchNormalizationForwardInference)
+MAPSIM_COMPUTES(cudnnBatchNormalizationForwardTrainingEx)
+MAPSIM_COMPUTES(cudnnCTCLoss)
+MAPSIM_COMPUTES(cudnnCTCLoss_v8)
+MAPSIM_COMPUTES(cudnnRNNBackwardData_v8)
+MAPSIM_COMPUTES(cudnnRNNBackwardWeights_v8)
+MAPSIM_COMPUTES(cudnnRNNForward)
+MAPSIM_COMPUTES(cudnnSpatialTfGridGeneratorBackward)
+MAPSIM_COMPUTES(cudnnSpatialTfGridGeneratorForward)
+MAPSIM_COMPUTES(cudnnSpatialTfSamplerBackward)
+MAPSIM_COMPUTES(cudnnSpatialTfSamplerForward)
+
+MAPSIM_UNKNOWN_SIZE(cudnnGetBatchNormalizationBackwardExWorkspaceSize, 10, std::size_t,
+                    "cuDNN's workspace for batch normalisation")
+MAPSIM_UNKNOWN_SIZE(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, 8, std::size_t,
+                    "cuDNN's workspace for batch normalisation")
+MAPSIM_UNKNOWN_SIZE(cudnnGetBatchNormalizationTrainingExReserveSpaceSize, 5, std::size_t,
+                    "cuDNN's workspace for batch normalisation")
+MAPSIM_UNKNOWN_SIZE(cudnnGetCTCLossWorkspaceSize, 8, std::size_t, "cuDNN's workspace for the CTC loss")
+MAPSIM_UNKNOWN_SIZE(cudnnGetCTCLossWorkspaceSize_v8, 5, std::size_t, "cuDNN's workspace for the CTC loss")
+MAPSIM_UNKNOWN_SIZE(cudnnDropoutGetStatesSize, 1, std::size_t, "the size of cuDNN's state for dropout")
+MAPSIM_UNKNOWN_SIZE(cudnnGetRNNTempSpaceSizes, 4, TwoSizes,
+                    "cuDNN's workspace for a recurrent network, with the activations that it saves there,")
+
+MAPSIM_CUDA_CALL cudnnCreateDropoutDescriptor(Handle* descriptor) { return create_library(descriptor); }
+MAPSIM_SUCCEEDS(cudnnSetDropoutDescriptor)
+MAPSIM_SUCCEEDS(cudnnRestoreDropoutDescriptor)
+MAPSIM_SUCCEEDS(cudnnDestroyDropoutDescriptor)
+MAPSIM_CUDA_CALL cudnnCreateRNNDataDescriptor(Handle* descriptor) { return create_library(descriptor); }
+MAPSIM_SUCCEEDS(cudnnSetRNNDataDescriptor)
+MAPSIM_SUCCEEDS(cudnnDestroyRNNDataDescriptor)
+
+MAPSIM_CUDA_CALL cudnnCreateRNNDescriptor(Recurrent** network) {
+  *network = new Recurrent;
+  return 0;
+}
+MAPSIM_CUDA_CALL cudnnDestroyRNNDescriptor(Recurrent* network) {
+  delete network;
+  return 0;
+}
+MAPSIM_CUDA_CALL cudnnSetRNNDescriptor_v8(Recurrent* network, int /*algorithm*/, unsigned cell, int /*biases*/,
+                                          int is_bidirectional, int /*input mode*/, int type, int /*precision*/,
+                                          int /*math*/, unsigned input, unsigned hidden, unsigned projected,
+                                          unsigned layers) {
+  constexpr std::array<std::size_t, 4> gates{1, 1, 4, 3};  // Of ReLU, tanh, LSTM and GRU cells.
+  *network = {gates.at(cell), is_bidirectional != 0 ? 2U : 1U, type, input, hidden, projected, layers};
+  return 0;
+}
+MAPSIM_CUDA_CALL cudnnGetRNNWeightSpaceSize(Handle /*handle*/, const Recurrent* network, std::size_t* size) {
+  *size = network->before(network->layers * network->directions, 0) * network->element();
+  return 0;
+}
+MAPSIM_CUDA_CALL cudnnGetRNNWeightParams(Handle /*handle*/, const Recurrent* network, unsigned layer,
+                                         std::size_t /*size*/, char* space, unsigned matrix, void* matrix_descriptor,
+                                         char** matrix_address, void* bias_descriptor, char** bias_address) {
+  if (matrix_descriptor != nullptr) {
+    const auto [rows, columns] = network->shape(layer, matrix);
+    *matrix_address = space + network->before(layer, matrix) * network->element();
+    return describe_matrix(matrix_descriptor, network->type, rows, columns);
+  }
+  *bias_address = space + (network->before(layer, network->matrices()) + matrix * network->hidden) * network->element();
+  return describe_matrix(bias_descriptor, network->type, network->hidden, 1);
+}
+
+}  // namespace mapsim::stand_in

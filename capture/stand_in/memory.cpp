@@ -1,0 +1,320 @@
+#include "capture/stand_in/memory.hpp"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <map>
+#include <vector>
+
+#include "capture/stand_in/streams.hpp"
+
+namespace mapsim::stand_in {
+namespace {
+
+using capture::Source;
+
+constexpr std::uint64_t granularity = std::uint64_t{2} << 20U;
+constexpr std::uint64_t address_space = std::uint64_t{1} << 45U;
+/// Larger copies and fills are dropped.
+constexpr std::size_t most_copied = std::size_t{1} << 20U;
+
+std::uint64_t round_up(std::uint64_t size, std::uint64_t unit = granularity) { return (size + unit - 1) / unit * unit; }
+std::uint64_t number(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
+void* pointer_to(std::uint64_t address) {
+  return reinterpret_cast<void*>(address);
+}  // NOLINT(performance-no-int-to-ptr)
+
+void* map_untouched(std::uint64_t size) {
+  void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) stop_at("mmap, which a limit on virtual memory refused (see ulimit -v),");
+  ::madvise(pages, size, MADV_NOHUGEPAGE);
+  ::madvise(pages, size, MADV_DONTDUMP);
+  return pages;
+}
+
+class Memory {
+ public:
+  struct Block {
+    std::uint64_t size = 0;
+    std::uint64_t charged = 0;  ///< To its device.
+    int device = 0;
+  };
+
+  static Memory& get() {
+    static auto* const memory = new Memory;
+    return *memory;
+  }
+
+  /// False if the card lacks the room.
+  bool charge(std::uint64_t size) {
+    std::uint64_t& taken = used[current_device()];
+    if (taken == 0 && size != 0) describe_card();
+    if (size > card().room - taken) return false;
+    taken += size;
+    return true;
+  }
+
+  /// In the highest gap that holds it, as the driver does. 0 if there is none.
+  std::uint64_t place(std::uint64_t size, std::uint64_t charged) {
+    for (auto gap = gaps_.rbegin(); gap != gaps_.rend(); ++gap) {
+      if (gap->second < size) continue;
+      const std::uint64_t address = gap->first + (gap->second -= size);
+      if (gap->second == 0) gaps_.erase(address);
+      blocks[address] = {size, charged, current_device()};
+      return address;
+    }
+    return 0;
+  }
+
+  void remove(std::uint64_t address) {
+    const auto block = blocks.extract(address);
+    if (block.empty()) return;
+    used[block.mapped().device] -= block.mapped().charged;
+    ::madvise(pointer_to(address), block.mapped().size, MADV_DONTNEED);
+    const auto gap = gaps_.emplace(address, block.mapped().size).first;
+    join_next(gap);
+    if (gap != gaps_.begin()) join_next(std::prev(gap));
+  }
+
+  [[nodiscard]] bool holds(const void* pointer) const { return number(pointer) - start_ < address_space; }
+
+  std::mutex mutex;
+  std::map<std::uint64_t, Block> blocks;
+  std::map<Handle, Block> handles;
+  std::map<std::uint64_t, std::uint64_t> pinned;  ///< Sizes, by address.
+  std::map<int, std::uint64_t> used;              ///< By device.
+
+ private:
+  using Gaps = std::map<std::uint64_t, std::uint64_t>;
+
+  static void describe_card() {
+    log({.kind = Kind::model}, card().name);
+    log({.kind = Kind::sample, .size = card().memory - card().context, .extra = card().memory});
+  }
+
+  void join_next(Gaps::iterator gap) {
+    const auto next = std::next(gap);
+    if (next == gaps_.end() || gap->first + gap->second != next->first) return;
+    gap->second += next->second;
+    gaps_.erase(next);
+  }
+
+  std::uint64_t start_ = round_up(number(map_untouched(address_space + granularity)));
+  Gaps gaps_{{start_, address_space}};
+};
+
+void log_request(Kind kind, std::uint64_t address, std::uint64_t size, Source source) {
+  log({.kind = kind, .address = address, .size = size, .extra = static_cast<std::uint64_t>(source)});
+}
+
+int refuse(std::uint64_t size, Source source) {
+  log_request(Kind::refusal, 0, size, source);
+  return out_of_memory;
+}
+
+int pin(void* pointer, std::size_t size, Source source) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  memory.pinned[number(pointer)] = size;
+  log_request(Kind::alloc, number(pointer), size, source);
+  return 0;
+}
+
+/// Returns its size.
+std::size_t unpin(void* pointer) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  const auto entry = memory.pinned.extract(number(pointer));
+  if (!entry.empty()) log({.kind = Kind::free, .address = number(pointer)});
+  return entry.empty() ? 0 : entry.mapped();
+}
+
+/// Inside an operator, the observer writes the results when it ends, and needs the operands as they were.
+bool may_write_device(std::size_t size) {
+  return size <= most_copied && (watcher() == nullptr || !watcher()->is_in_operator());
+}
+
+int copy(void* to, const void* from, std::size_t size, Handle stream) {
+  if (size == 0) return 0;
+  log({.kind = Kind::pointer, .stream = plain_stream(stream), .address = number(from)});
+  launch(stream, {.kind = Kind::copy, .address = number(to), .size = size});
+  const Memory& memory = Memory::get();
+  if (memory.holds(to)) {
+    if (may_write_device(size)) std::memmove(to, from, size);
+  } else if (!memory.holds(from) || watcher() == nullptr || !watcher()->read_back(to, size)) {
+    std::memmove(to, from, size);
+  }
+  return 0;
+}
+
+int fill(void* to, int value, std::size_t size, Handle stream) {
+  if (size == 0) return 0;
+  launch(stream, {.kind = Kind::fill, .address = number(to), .size = size});
+  if (may_write_device(size)) std::memset(to, value, size);
+  return 0;
+}
+
+/// cudaPointerAttributes
+struct PointerAttributes {
+  enum class Type : int { unregistered, host, device } type{};
+  int device = 0;
+  const void* on_device = nullptr;
+  const void* on_host = nullptr;
+};
+
+PointerAttributes attributes_of(const void* pointer) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  if (const auto after = memory.blocks.upper_bound(number(pointer));
+      memory.holds(pointer) && after != memory.blocks.begin())
+    return {PointerAttributes::Type::device, std::prev(after)->second.device, pointer, nullptr};
+  const auto after = memory.pinned.upper_bound(number(pointer));
+  if (after == memory.pinned.begin() || number(pointer) - std::prev(after)->first >= std::prev(after)->second)
+    return {};
+  return {PointerAttributes::Type::host, 0, pointer, pointer};
+}
+
+}  // namespace
+
+int allocate(std::uint64_t& address, std::uint64_t size) {
+  address = 0;
+  if (size == 0) return 0;
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  if (size > address_space || !memory.charge(round_up(size))) return failed(refuse(size, Source::device));
+  address = memory.place(round_up(size), round_up(size));
+  if (address == 0) stop_at("cudaMalloc, with 32 TiB of addresses in use,");
+  log_request(Kind::alloc, address, size, Source::device);
+  return 0;
+}
+
+void release(std::uint64_t address) {
+  if (address == 0) return;
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  log({.kind = Kind::free, .address = address});
+  memory.remove(address);
+}
+
+void blank(void* address, std::size_t size) {
+  static const auto page = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+  const std::uint64_t end = number(address) + size;
+  const std::uint64_t first = std::min(round_up(number(address), page), end);
+  const std::uint64_t last = std::max(end / page * page, first);
+  std::memset(address, 0, first - number(address));
+  ::madvise(pointer_to(first), last - first, MADV_DONTNEED);
+  std::memset(pointer_to(last), 0, end - last);
+}
+
+MAPSIM_CUDA_CALL cudaMalloc(std::uint64_t* address, std::size_t size) { return allocate(*address, size); }
+MAPSIM_CUDA_CALL cudaFree(std::uint64_t address) {
+  release(address);
+  return 0;
+}
+
+MAPSIM_CUDA_CALL cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  *total = card().memory;
+  *free = card().memory - std::min(card().memory, card().context + memory.used[current_device()]);
+  return 0;
+}
+
+MAPSIM_CUDA_CALL cudaHostAlloc(void** pointer, std::size_t size) {
+  *pointer = size == 0 ? nullptr : map_untouched(size);
+  return size == 0 ? 0 : pin(*pointer, size, Source::pinned);
+}
+MAPSIM_CUDA_CALL cudaMallocHost(void** pointer, std::size_t size) { return cudaHostAlloc(pointer, size); }
+MAPSIM_CUDA_CALL cudaFreeHost(void* pointer) {
+  if (const std::size_t size = unpin(pointer); size != 0) ::munmap(pointer, size);
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaHostRegister(void* pointer, std::size_t size) { return pin(pointer, size, Source::registered); }
+MAPSIM_CUDA_CALL cudaHostUnregister(void* pointer) { return unpin(pointer) == 0 ? failed(invalid_value) : 0; }
+MAPSIM_CUDA_CALL cudaHostGetDevicePointer(void** on_device, void* on_host) {
+  *on_device = on_host;
+  return 0;
+}
+
+MAPSIM_CUDA_CALL cudaPointerGetAttributes(PointerAttributes* attributes, const void* pointer) {
+  *attributes = attributes_of(pointer);
+  return 0;
+}
+MAPSIM_CUDA_CALL cuPointerGetAttribute(const void** value, int attribute, const void* pointer) {
+  constexpr int device_pointer = 3;
+  if (attribute != device_pointer) stop_at("cuPointerGetAttribute(" + std::to_string(attribute) + ")");
+  *value = attributes_of(pointer).on_device;
+  return *value == nullptr ? invalid_value : 0;
+}
+
+MAPSIM_CUDA_CALL cudaMemcpyAsync(void* to, const void* from, std::size_t size, int /*direction*/, Handle stream) {
+  return copy(to, from, size, stream);
+}
+MAPSIM_CUDA_CALL cudaMemcpy(void* to, const void* from, std::size_t size) { return copy(to, from, size, 0); }
+MAPSIM_CUDA_CALL cudaMemcpyPeerAsync(void* to, int /*device*/, const void* from, int /*device*/, std::size_t size,
+                                     Handle stream) {
+  return copy(to, from, size, stream);
+}
+MAPSIM_CUDA_CALL cudaMemcpy2DAsync(char* to, std::size_t to_pitch, const char* from, std::size_t from_pitch,
+                                   std::size_t width, std::size_t height, int /*direction*/, Handle stream) {
+  if (Memory::get().holds(to)) {
+    launch(stream);
+    return 0;
+  }
+  for (std::size_t row = 0; row < height; ++row) copy(to + row * to_pitch, from + row * from_pitch, width, stream);
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaMemsetAsync(void* to, int value, std::size_t size, Handle stream) {
+  return fill(to, value, size, stream);
+}
+MAPSIM_CUDA_CALL cudaMemset(void* to, int value, std::size_t size) { return fill(to, value, size, 0); }
+MAPSIM_SUCCEEDS(cudaMemcpyToSymbol)
+MAPSIM_SUCCEEDS(cudaMemcpyToSymbolAsync)
+
+// Virtual memory, for expandable segments.
+
+MAPSIM_CUDA_CALL cuMemGetAllocationGranularity(std::size_t* size) {
+  *size = granularity;
+  return 0;
+}
+MAPSIM_CUDA_CALL cuMemAddressReserve(std::uint64_t* address, std::size_t size) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  *address = memory.place(round_up(size), 0);
+  return *address == 0 ? out_of_memory : 0;
+}
+MAPSIM_CUDA_CALL cuMemAddressFree(std::uint64_t address) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  memory.remove(address);
+  return 0;
+}
+MAPSIM_CUDA_CALL cuMemCreate(Handle* handle, std::size_t size) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  if (!memory.charge(size)) return refuse(size, Source::handle);
+  memory.handles[*handle = new_handle()] = {size, size, current_device()};
+  log_request(Kind::alloc, *handle, size, Source::handle);
+  return 0;
+}
+MAPSIM_CUDA_CALL cuMemRelease(Handle handle) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  const auto entry = memory.handles.extract(handle);
+  if (entry.empty()) return invalid_value;
+  memory.used[entry.mapped().device] -= entry.mapped().charged;
+  log({.kind = Kind::release, .address = handle});
+  return 0;
+}
+MAPSIM_CUDA_CALL cuMemMap(std::uint64_t address, std::size_t size, std::size_t /*offset*/, Handle handle) {
+  log({.kind = Kind::map, .address = address, .size = size, .extra = handle});
+  return 0;
+}
+MAPSIM_CUDA_CALL cuMemUnmap(std::uint64_t address, std::size_t size) {
+  log({.kind = Kind::unmap, .address = address, .size = size});
+  ::madvise(pointer_to(address), size, MADV_DONTNEED);
+  return 0;
+}
+MAPSIM_SUCCEEDS(cuMemSetAccess)
+
+}  // namespace mapsim::stand_in

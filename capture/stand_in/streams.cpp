@@ -1,0 +1,164 @@
+#include "capture/stand_in/streams.hpp"
+
+#include <map>
+#include <utility>
+
+namespace mapsim::stand_in {
+namespace {
+
+struct Streams {
+  static Streams& get() {
+    static auto* const streams = new Streams;
+    return *streams;
+  }
+
+  std::mutex mutex;
+  std::map<Handle, Handle> captures;  ///< The graph of each stream, and each event, that is part of a capture.
+  std::map<Handle, int> priorities;
+};
+
+int make(Handle* handle) {
+  *handle = new_handle();
+  return 0;
+}
+
+/// `follower` is now part of the capture that `leader` is part of, if any.
+void join_capture(Handle follower, Handle leader) {
+  Streams& streams = Streams::get();
+  const std::lock_guard lock{streams.mutex};
+  if (const auto found = streams.captures.find(leader); found != streams.captures.end())
+    streams.captures[follower] = found->second;
+}
+
+int order(Kind kind, Handle stream, Handle event = 0) {
+  log({.kind = kind, .stream = plain_stream(stream), .address = event});
+  return 0;
+}
+
+int describe_capture(Handle stream, int* status, Handle* id, Handle* graph, std::size_t* dependencies) {
+  const Handle capture = capture_of(stream);
+  *status = capture == 0 ? 0 : 1;
+  for (Handle* const wanted : {id, graph}) {
+    if (wanted != nullptr) *wanted = capture;
+  }
+  if (dependencies != nullptr) *dependencies = 0;
+  return 0;
+}
+
+}  // namespace
+
+Handle plain_stream(Handle stream) {
+  constexpr Handle per_thread = 2;
+  return stream <= per_thread ? 0 : stream;
+}
+
+Handle capture_of(Handle stream) {
+  Streams& streams = Streams::get();
+  const std::lock_guard lock{streams.mutex};
+  const auto found = streams.captures.find(stream);
+  return found == streams.captures.end() ? 0 : found->second;
+}
+
+MAPSIM_CUDA_CALL cudaStreamCreate(Handle* stream) { return make(stream); }
+MAPSIM_CUDA_CALL cudaStreamCreateWithFlags(Handle* stream) { return make(stream); }
+MAPSIM_CUDA_CALL cudaStreamCreateWithPriority(Handle* stream, unsigned /*flags*/, int priority) {
+  const std::lock_guard lock{Streams::get().mutex};
+  Streams::get().priorities[*stream = new_handle()] = priority;
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaStreamGetPriority(Handle stream, int* priority) {
+  const std::lock_guard lock{Streams::get().mutex};
+  *priority = Streams::get().priorities[stream];
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  *least = 0;
+  *greatest = -5;
+  return 0;
+}
+MAPSIM_SUCCEEDS(cudaStreamDestroy)
+MAPSIM_SUCCEEDS(cudaStreamQuery)
+MAPSIM_CUDA_CALL cudaStreamSynchronize(Handle stream) { return order(Kind::sync_stream, stream); }
+MAPSIM_CUDA_CALL cudaDeviceSynchronize() { return order(Kind::sync_device, 0); }
+MAPSIM_CUDA_CALL cudaStreamWaitEvent(Handle stream, Handle event) {
+  join_capture(stream, event);
+  return order(Kind::wait_mark, stream, event);
+}
+MAPSIM_CUDA_CALL cudaLaunchHostFunc(Handle /*stream*/, void (*function)(void*), void* data) {
+  function(data);
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaStreamAddCallback(Handle stream, void (*function)(Handle, int, void*), void* data) {
+  function(stream, 0, data);
+  return 0;
+}
+
+MAPSIM_CUDA_CALL cudaEventCreate(Handle* event) { return make(event); }
+MAPSIM_CUDA_CALL cudaEventCreateWithFlags(Handle* event) { return make(event); }
+MAPSIM_SUCCEEDS(cudaEventDestroy)
+MAPSIM_SUCCEEDS(cudaEventQuery)
+MAPSIM_CUDA_CALL cudaEventRecord(Handle event, Handle stream) {
+  join_capture(event, stream);
+  return order(Kind::mark, stream, event);
+}
+MAPSIM_CUDA_CALL cudaEventRecordWithFlags(Handle event, Handle stream) { return cudaEventRecord(event, stream); }
+MAPSIM_CUDA_CALL cudaEventSynchronize(Handle event) { return order(Kind::sync_mark, 0, event); }
+MAPSIM_CUDA_CALL cudaEventElapsedTime(float* milliseconds) {
+  guess("a time on the GPU is taken as 1 ms, so autotuning keeps its first choice");
+  *milliseconds = 1;
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaEventElapsedTime_v2(float* milliseconds) { return cudaEventElapsedTime(milliseconds); }
+
+MAPSIM_CUDA_CALL cudaStreamBeginCapture(Handle stream) {
+  const std::lock_guard lock{Streams::get().mutex};
+  Streams::get().captures[stream] = new_handle();
+  return order(Kind::graph_begin, stream);
+}
+MAPSIM_CUDA_CALL cudaStreamEndCapture(Handle stream, Handle* graph) {
+  *graph = capture_of(stream);
+  const std::lock_guard lock{Streams::get().mutex};
+  std::erase_if(Streams::get().captures, [&](const auto& entry) { return entry.second == *graph; });
+  return order(Kind::graph_end, stream, *graph);
+}
+MAPSIM_CUDA_CALL cudaStreamIsCapturing(Handle stream, int* status) {
+  return describe_capture(stream, status, nullptr, nullptr, nullptr);
+}
+MAPSIM_CUDA_CALL cuStreamIsCapturing(Handle stream, int* status) { return cudaStreamIsCapturing(stream, status); }
+/// CUDA 12's.
+MAPSIM_CUDA_CALL cudaStreamGetCaptureInfo_v2(Handle stream, int* status, Handle* id, Handle* graph, void* /*nodes*/,
+                                             std::size_t* count) {
+  return describe_capture(stream, status, id, graph, count);
+}
+/// CUDA 13's.
+MAPSIM_CUDA_CALL cudaStreamGetCaptureInfo(Handle stream, int* status, Handle* id, Handle* graph, void* /*nodes*/,
+                                          void* /*edges*/, std::size_t* count) {
+  return describe_capture(stream, status, id, graph, count);
+}
+MAPSIM_CUDA_CALL cudaThreadExchangeStreamCaptureMode(int* mode) {
+  static thread_local int current = 0;
+  std::swap(*mode, current);
+  return 0;
+}
+
+/// PyTorch asks only whether a graph is empty.
+MAPSIM_CUDA_CALL cudaGraphGetNodes(Handle /*graph*/, void* nodes, std::size_t* count) {
+  if (nodes != nullptr) stop_at("cudaGraphGetNodes");
+  *count = 1;
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaGraphInstantiate(Handle* executable, Handle graph) {
+  *executable = graph;
+  return 0;
+}
+MAPSIM_CUDA_CALL cudaGraphInstantiateWithFlags(Handle* executable, Handle graph) {
+  return cudaGraphInstantiate(executable, graph);
+}
+MAPSIM_CUDA_CALL cudaGraphLaunch(Handle executable, Handle stream) {
+  return order(Kind::graph_launch, stream, executable);
+}
+MAPSIM_SUCCEEDS(cudaGraphUpload)
+MAPSIM_SUCCEEDS(cudaGraphDestroy)
+MAPSIM_SUCCEEDS(cudaGraphExecDestroy)
+
+}  // namespace mapsim::stand_in
