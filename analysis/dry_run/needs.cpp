@@ -9,6 +9,7 @@ namespace {
 
 /// In events replayed.
 constexpr std::uint64_t need_effort = 60'000'000;
+constexpr AddressOrder stand_ins_order = AddressOrder::falling;
 
 std::optional<Bytes> smallest_capacity(const Run& run, const Card& card, std::optional<Bytes> known_to_run) {
   const Demand demand{{&run}, card.costs};
@@ -50,10 +51,11 @@ PeakByPurpose peak_by_purpose(const Trace& trace) {
 
 RunNeeds needs_of(Source source, const Card& card, std::optional<Bytes> capacity) {
   const Run& run = *source.run;
-  RunNeeds needs{source, replay(run, {.capacity = capacity.value_or(unlimited), .costs = card.costs})};
+  RunNeeds needs{
+      source, replay(run, {.capacity = capacity.value_or(unlimited), .order = stand_ins_order, .costs = card.costs})};
   needs.oom = recorded_oom(run) ? recorded_oom(run) : needs.result.oom;
   if (needs.result.events < run.trace.events.size())
-    needs.result = replay(run, {.capacity = unlimited, .costs = card.costs});
+    needs.result = replay(run, {.capacity = unlimited, .order = stand_ins_order, .costs = card.costs});
   needs.result.capacity = capacity;
   needs.min_capacity = smallest_capacity(run, card, needs.oom ? std::nullopt : capacity);
   needs.peak = peak_by_purpose(run.trace);
@@ -64,7 +66,8 @@ Json::Members members_of(const RunNeeds& needs, const std::string& trace, const 
   Result result = needs.result;
   result.oom = needs.oom;
   const Outcome outcome =
-      replay_on(machine, {&needs.source, 1}, {.capacity = needs.oom ? std::nullopt : result.capacity}, {});
+      replay_on(machine, {&needs.source, 1},
+                {.capacity = needs.oom ? std::nullopt : result.capacity, .order = stand_ins_order}, {});
   result.notes = outcome.allocations.front().notes;
   Json::Members members = members_of(facts_of(trace, *needs.source.run, 0), result);
   Json::Members more = members_of(outcome.traces.front());

@@ -103,6 +103,7 @@ Variables job_variables(const DryRunOptions& options, Bytes room, const RunFolde
                     {"LD_LIBRARY_PATH", in_front(folder.libraries(), "LD_LIBRARY_PATH")},
                     {"TRITON_LIBCUDA_PATH", folder.libraries()},
                     {"TRITON_CACHE_DIR", cache / "triton"},
+                    {"PYTORCH_KERNEL_CACHE_PATH", cache},
                     {"TORCHINDUCTOR_CACHE_DIR", cache / "inductor"},
                     {"TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE", "0"},
                     {"TORCHINDUCTOR_AUTOTUNE_REMOTE_CACHE", "0"},

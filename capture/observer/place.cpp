@@ -66,6 +66,13 @@ class WithoutCollector {
   bool was_on_ = PyGC_Disable != nullptr && PyGC_Disable() != 0;
 };
 
+/// PyTorch's own files, Triton's, and those that torch.compile has written.
+bool is_foundation(const std::string& file) {
+  const auto has = [&](const char* part) { return file.find(part) != std::string::npos; };
+  return file.starts_with(the_observer->hook.torch_folder) || file.starts_with("<frozen") || has("/triton/") ||
+         has("/inductor/") || has("/torchinductor_") || file.ends_with("/contextlib.py");
+}
+
 Stack describe(const std::vector<Reference>& frames) {
   const Hook& hook = the_observer->hook;
   Stack stack;
@@ -77,7 +84,7 @@ Stack describe(const std::vector<Reference>& frames) {
     const std::string line = std::to_string(PyFrame_GetLineNumber(frame.get()));
     if (file.starts_with(hook.hook_folder)) continue;
     text.append(file).append("\t").append(text_in(code, "co_name")).append("\t").append(line).append("\n");
-    std::string& kept = file.starts_with(hook.torch_folder) || file.starts_with("<frozen") ? innermost : stack.line;
+    std::string& kept = is_foundation(file) ? innermost : stack.line;
     if (kept.empty()) kept.append(file).append(":").append(line);
   }
   if (stack.line.empty()) stack.line = innermost;

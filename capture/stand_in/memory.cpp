@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <map>
-#include <vector>
 
 #include "capture/stand_in/streams.hpp"
 
@@ -54,14 +53,18 @@ class Memory {
     return true;
   }
 
-  /// In the highest gap that holds it, as the driver does. 0 if there is none.
+  /// Each range lies below the last, as an H100's driver and `--addresses falling` have it. At the bottom it starts
+  /// again from the top. 0 if there is no room.
   std::uint64_t place(std::uint64_t size, std::uint64_t charged) {
-    for (auto gap = gaps_.rbegin(); gap != gaps_.rend(); ++gap) {
-      if (gap->second < size) continue;
-      const std::uint64_t address = gap->first + (gap->second -= size);
-      if (gap->second == 0) gaps_.erase(address);
-      blocks[address] = {size, charged, current_device()};
-      return address;
+    for (int rounds = 0; rounds < 2;) {
+      const auto above = blocks.lower_bound(next_);
+      const auto below = above == blocks.begin() ? blocks.end() : std::prev(above);
+      if (size <= next_ - (below == blocks.end() ? start_ : below->first + below->second.size)) {
+        blocks[next_ -= size] = {size, charged, current_device()};
+        return next_;
+      }
+      rounds += below == blocks.end() ? 1 : 0;
+      next_ = below == blocks.end() ? start_ + address_space : below->first;
     }
     return 0;
   }
@@ -71,9 +74,6 @@ class Memory {
     if (block.empty()) return;
     used[block.mapped().device] -= block.mapped().charged;
     ::madvise(pointer_to(address), block.mapped().size, MADV_DONTNEED);
-    const auto gap = gaps_.emplace(address, block.mapped().size).first;
-    join_next(gap);
-    if (gap != gaps_.begin()) join_next(std::prev(gap));
   }
 
   [[nodiscard]] bool holds(const void* pointer) const { return number(pointer) - start_ < address_space; }
@@ -85,22 +85,13 @@ class Memory {
   std::map<int, std::uint64_t> used;              ///< By device.
 
  private:
-  using Gaps = std::map<std::uint64_t, std::uint64_t>;
-
   static void describe_card() {
     log({.kind = Kind::model}, card().name);
     log({.kind = Kind::sample, .size = card().memory - card().context, .extra = card().memory});
   }
 
-  void join_next(Gaps::iterator gap) {
-    const auto next = std::next(gap);
-    if (next == gaps_.end() || gap->first + gap->second != next->first) return;
-    gap->second += next->second;
-    gaps_.erase(next);
-  }
-
   std::uint64_t start_ = round_up(number(map_untouched(address_space + granularity)));
-  Gaps gaps_{{start_, address_space}};
+  std::uint64_t next_ = start_ + address_space;
 };
 
 void log_request(Kind kind, std::uint64_t address, std::uint64_t size, Source source) {

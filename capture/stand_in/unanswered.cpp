@@ -27,7 +27,7 @@ std::string_view file_of(const Dl_info& info) {
 }
 
 /// The outermost function of one of NVIDIA's libraries on the stack, else the library that has a runtime of its own.
-[[noreturn]] void stop_at_caller() {
+std::string calling_function() {
   std::array<void*, 128> returns{};
   const auto depth = static_cast<std::size_t>(::backtrace(returns.data(), returns.size()));
   Dl_info self{};
@@ -41,11 +41,20 @@ std::string_view file_of(const Dl_info& info) {
     if (file.starts_with("libc.so") || file.starts_with("libpthread") || (!is_nvidias && !call.empty())) continue;
     call = is_nvidias && info.dli_sname != nullptr ? info.dli_sname : "a call of " + std::string{file};
   }
-  stop_at(call);
+  return call;
+}
+
+/// NVIDIA's compilers ask for the driver too, and do without it.
+int refuse_or_stop(const std::string& call) {
+  if (AskingLibrary::is_active()) return not_supported;
+  const std::string caller = calling_function();
+  if (!caller.starts_with("nvrtc") && caller.find("nvJitLink") == std::string::npos)
+    stop_at(call.empty() ? caller : call);
+  return not_supported;
 }
 
 void on_fault(int signal, siginfo_t* info, void* /*context*/) {
-  if (reinterpret_cast<std::uint64_t>(info->si_addr) - first_handle < handle_space) stop_at_caller();
+  if (reinterpret_cast<std::uint64_t>(info->si_addr) - first_handle < handle_space) stop_at(calling_function());
   ::sigaction(signal, &earlier_action, nullptr);
   if (info->si_code <= 0) std::raise(signal);  // It was sent. A true fault comes again by itself.
 }
@@ -74,10 +83,7 @@ class MissingFunctions {
     return *all;
   }
 
-  [[gnu::noinline]] static int call(std::size_t index) {
-    if (!AskingLibrary::is_active()) stop_at(names().at(index));
-    return not_supported;
-  }
+  [[gnu::noinline]] static int call(std::size_t index) { return refuse_or_stop(names().at(index)); }
 
   template <std::size_t... index>
   static constexpr std::array<Function, most> make(std::index_sequence<index...> /*all*/) {
@@ -113,9 +119,8 @@ AskingLibrary::~AskingLibrary() { --asking; }
 bool AskingLibrary::is_active() { return asking != 0; }
 
 MAPSIM_CUDA_CALL cuGetExportTable(const void** table) {
-  if (!AskingLibrary::is_active()) stop_at_caller();
   *table = nullptr;
-  return not_supported;
+  return refuse_or_stop({});
 }
 
 MAPSIM_CUDA_CALL cuGetProcAddress(const char* name, void** function) { return look_up(name, function, nullptr); }

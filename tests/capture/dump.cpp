@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdio>
 
+#include "analysis/explain/explain.hpp"
 #include "core/fail.hpp"
 #include "traces/format.hpp"
 
@@ -17,10 +18,25 @@ void print_request(const Event& event, const Run& run, const Symbols& symbols) {
   const Buffer& buffer = run.trace.buffers[event.subject];
   fmt::print(" {} {}{}{}", buffer.size.count, kinds.at(index_of(buffer.kind)), origins.at(index_of(buffer.origin)),
              buffer.direct ? " direct" : "");
+  if (buffer.purpose != Purpose::unknown)
+    fmt::print(" purpose={} module={}", name_of(buffer.purpose), symbols[buffer.module]);
   for (const FrameId frame : symbols[buffer.stack].first(buffer.stack == StackId::none ? 0 : 1)) {
     const std::string_view file = symbols[symbols[frame].file];
     fmt::print(" from {}", file.substr(file.rfind('/') + 1));
   }
+}
+
+void print_operator(const Kernel& kernel, const Symbols& symbols) {
+  constexpr std::array precisions{"", "fp64", "fp32", "tf32", "bf16", "fp16", "fp8", "int8"};
+  constexpr std::array collectives{"",       "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast",
+                                   "reduce", "gather",     "scatter",    "send",           "receive"};
+  fmt::print(" module={} flops={:.0f} precision={}", symbols[kernel.module], kernel.flops,
+             precisions.at(index_of(kernel.precision)));
+  if (kernel.collective != Collective::none) {
+    fmt::print(" collective={} bytes={} group={}:{}:{} peer={}", collectives.at(index_of(kernel.collective)),
+               kernel.bytes.count, kernel.group.first, kernel.group.stride, kernel.group.size, kernel.peer);
+  }
+  fmt::print(" ({})", symbols[kernel.operands]);
 }
 
 void print_run(const Run& run, const Symbols& symbols) {
@@ -47,8 +63,9 @@ void print_run(const Run& run, const Symbols& symbols) {
                                      : 'r',
                    access->buffer, access->offset.count, access->size.count);
       }
+      if (kernel.operands != TextId::empty) print_operator(kernel, symbols);
     }
-    fmt::print("\t{}\t{}\n", trace.threads.at(i), trace.times.at(i));
+    fmt::print("\t{}\t{}\n", trace.threads.empty() ? 0 : trace.threads[i], trace.times.empty() ? 0 : trace.times[i]);
   }
   for (const Annotation& range : trace.annotations)
     fmt::print("range {} {} {}\n", range.range, range.begins ? "begins" : "ends", symbols[range.name]);

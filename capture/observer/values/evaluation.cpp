@@ -139,12 +139,26 @@ std::optional<std::int64_t> computed_count(const Call& call, const Tensor& first
                  : std::nullopt;
 }
 
-/// The innermost call's that has one.
-std::optional<std::int64_t> foreseen_count() {
+/// CUDA's kernel for it compares without the dispatcher, and reads back one byte.
+void foresee_equality(Call& call) {
+  const Tensors operands{call.arguments.at(0).toTensor(), call.arguments.at(1).toTensor()};
+  if (!std::all_of(operands.begin(), operands.end(), is_on_gpu)) return;
+  const Values values = worst_of(operands);
+  if (!values.are_there()) return;
+  if (values.rule != nullptr) guess(values.rule);
+  const Unobserved unobserved;
+  call.count = on_host(operands[0]).equal(on_host(operands[1])) ? 1 : 0;
+}
+
+/// What the innermost call that foresaw a count gets for a read of that size.
+std::optional<std::int64_t> foreseen_count(std::size_t size) {
   const std::vector<Call*>& calls = this_thread().calls;
   const auto found =
       std::find_if(calls.rbegin(), calls.rend(), [](const Call* call) { return call->count.has_value(); });
-  return found == calls.rend() ? std::nullopt : (*found)->count;
+  if (found == calls.rend()) return std::nullopt;
+  const bool is_it =
+      (*found)->name == "aten::equal" ? size == 1 : size == sizeof(std::int32_t) || size == sizeof(std::int64_t);
+  return is_it ? (*found)->count : std::nullopt;
 }
 
 /// The tensor that is being read, if the copy is the program's own and not an operator's look at its scratch.
@@ -156,6 +170,7 @@ const Tensor* tensor_being_read(const Call* call) {
 }  // namespace
 
 void foresee_count(Call& call) {
+  if (call.name == "aten::equal") return foresee_equality(call);
   const bool repeats =
       call.name == "aten::repeat_interleave" && call.argument("self").isNone() && call.argument("output_size").isNone();
   if (call.name != "aten::nonzero" && !repeats && !finds_distinct(call)) return;
@@ -186,7 +201,7 @@ void give_values(const Call& call, const std::vector<c10::IValue>& results, bool
 
 bool read_back(void* to, std::size_t size) {
   const Call* const call = this_thread().calls.empty() ? nullptr : this_thread().calls.back();
-  if (const auto count = foreseen_count(); count && (size == sizeof(std::int32_t) || size == sizeof(std::int64_t))) {
+  if (const auto count = foreseen_count(size)) {
     std::memcpy(to, &*count, size);
     return true;
   }

@@ -23,7 +23,8 @@ if "MAPSIM_OPERATORS" in os.environ:
     FAILURE = "the operators and requests of {} are not recorded"
 if "MAPSIM_CARD" in os.environ:
     del HOOKS["cupy"], HOOKS["rmm"]
-    HOOKS.update({"torch": "dry.run", "huggingface_hub.hf_api": "dry.uploads"})
+    HOOKS["torch"] = "dry.run"
+    HOOKS.update(dict.fromkeys(("huggingface_hub.hf_api", "transformers.integrations.hub_kernels"), "dry.hub"))
     HOOKS.update({"torch.distributed.distributed_c10d": "dry.groups", "torch.distributed.launcher.api": "dry.ranks"})
     AT_START = (dict(os.environb), os.getcwd())  # For starting the job's other ranks.
 

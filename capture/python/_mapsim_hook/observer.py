@@ -7,6 +7,7 @@ import collections
 import ctypes
 import os
 import sys
+import weakref
 from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p
 from typing import Any
 
@@ -54,6 +55,27 @@ class Hook(ctypes.Structure):
     )
 
 
+class Steps:
+    """A job with several optimisers ends a step with one of them: the first, or the one that steps most often."""
+
+    def __init__(self) -> None:
+        self.ended = 0
+        self.by_optimiser: collections.Counter[int] = collections.Counter()
+        self.leader: Any = lambda: None
+        self.followers: set[int] = set()  # Those that have stepped since the leader did.
+
+    def count(self, optimizer: Any) -> bool:
+        """Whether that ends a step of the job."""
+        self.by_optimiser[id(optimizer)] += 1
+        leader = self.leader()
+        if leader is not None and leader is not optimizer and id(optimizer) not in self.followers:
+            self.followers.add(id(optimizer))
+            return False
+        self.leader, self.followers = weakref.ref(optimizer), set()
+        self.ended += 1
+        return True
+
+
 class Observer:
     def __init__(self, torch: Any) -> None:
         self.torch = torch
@@ -72,7 +94,7 @@ class Observer:
         )
         self.pool_uses = PoolUses(torch.cuda)
         self.pool_uses.call_after_each = self.name_pools
-        self.steps: collections.Counter[int] = collections.Counter()  # By optimiser.
+        self.steps = Steps()
         self.settings: Any = None
         self.process = os.getpid()
 
@@ -99,11 +121,8 @@ class Observer:
         warn("PyTorch's allocator is not its native one, so the purposes of buffers are not recorded")
 
     def on_step(self, optimizer: Any, *_: Any) -> None:
-        """A step of the job ends when the first of its optimisers has taken it."""
         self.labels.label_optimiser(optimizer)
-        most = max(self.steps.values(), default=0)
-        self.steps[id(optimizer)] += 1
-        if self.steps[id(optimizer)] > most:
+        if self.steps.count(optimizer):
             self.library.mapsim_end_step()
 
     def name_pools(self) -> None:

@@ -42,18 +42,24 @@ void propose(Descriptor& heuristics) {
   heuristics.attributes[cudnn::attribute::results] = {cudnn::type::descriptor, std::ssize(proposals), {}, proposals};
 }
 
-int make_plan(Descriptor& plan) {
-  const std::vector<SharedDescriptor>& configurations = parts_of(plan, cudnn::attribute::plan_configuration);
+/// Sets it as the attribute `name` of `descriptor`.
+int find_workspace(const Descriptor& configuration, Descriptor& descriptor, int name) {
   std::size_t size = 0;
-  if (configurations.empty() || configurations.front()->real.empty()) {
+  if (configuration.real.empty()) {
     unknown_size(&size, "cuDNN's workspace");
-  } else if (const auto told = real_workspace(*configurations.front())) {
+  } else if (const auto told = real_workspace(configuration)) {
     size = static_cast<std::size_t>(*told);
   } else {
     return cudnn::not_supported;
   }
-  plan.attributes[cudnn::attribute::plan_workspace] = number_attribute(static_cast<std::int64_t>(size));
+  descriptor.attributes[name] = number_attribute(static_cast<std::int64_t>(size));
   return 0;
+}
+
+int make_plan(Descriptor& plan) {
+  const std::vector<SharedDescriptor>& configurations = parts_of(plan, cudnn::attribute::plan_configuration);
+  if (configurations.empty()) stop_at("cudnnBackendFinalize, for a plan that was saved on a GPU,");
+  return find_workspace(*configurations.front(), plan, cudnn::attribute::plan_workspace);
 }
 
 /// For what the job has not set.
@@ -108,6 +114,8 @@ MAPSIM_CUDA_CALL cudnnBackendFinalize(SharedDescriptor* descriptor) {
 MAPSIM_CUDA_CALL cudnnBackendGetAttribute(SharedDescriptor* descriptor, int name, int type, std::int64_t most,
                                           std::int64_t* count, void* values) {
   if (AskingLibrary::is_active()) return call_real_cudnn(__func__, descriptor, name, type, most, count, values);
+  if (name == cudnn::attribute::configuration_workspace && find_workspace(**descriptor, **descriptor, name) != 0)
+    return cudnn::not_supported;
   const auto found = (*descriptor)->attributes.find(name);
   const Descriptor::Attribute attribute =
       found == (*descriptor)->attributes.end() ? default_attribute(name) : found->second;

@@ -24,7 +24,7 @@ int set_stream(Handle handle, Handle stream);
 Handle stream_of(Handle handle);
 int compute(Handle handle);
 
-/// A size on the device, and then one on the host.
+/// Two sizes in a row, of which the caller may want only one.
 struct TwoSizes {};
 
 /// Answers 0, and lists `what` among the guesses.
@@ -35,7 +35,9 @@ int unknown_sizes(std::span<void* const> places, const char* what) {
   std::size_t unknown = 0;
   unknown_size(&unknown, what);
   if constexpr (std::is_same_v<Size, TwoSizes>) {
-    *static_cast<std::size_t*>(places[0]) = *static_cast<std::size_t*>(places[1]) = unknown;
+    for (void* const place : places.first(2)) {
+      if (place != nullptr) *static_cast<std::size_t*>(place) = unknown;
+    }
   } else {
     *static_cast<Size*>(places[0]) = static_cast<Size>(unknown);
   }

@@ -51,8 +51,8 @@ class DryObserver(Observer):
 
     def on_step(self, optimizer: Any, *_: Any) -> None:
         super().on_step(optimizer)
-        counts = self.steps.values()
-        if STOP_AFTER and (min(counts) >= STOP_AFTER or max(counts) >= MOST_LEAD * STOP_AFTER):
+        least = min(self.steps.by_optimiser.values())
+        if STOP_AFTER and (least >= STOP_AFTER or self.steps.ended >= MOST_LEAD * STOP_AFTER):
             self.stop("stopped")
 
     def on_no_progress(self, seconds: int) -> None:
@@ -68,9 +68,8 @@ class DryObserver(Observer):
 
     def report(self, ending: str, error: str = "") -> None:
         self.library.mapsim_finish()
-        steps = max(self.steps.values(), default=0)
-        report = {"ending": ending, "error": error, "steps": steps, **job.leave()}
-        super().finish({"report": report, **({"rank": job.rank} if job.ranks else {"rank": -1})})
+        report = {"ending": ending, "error": error, "steps": self.steps.ended, **job.leave()}
+        super().finish({"report": report, "rank": job.rank if job.ranks else -1})
 
     def finish(self, more: dict[str, Any] | None = None) -> None:
         if os.getpid() != self.process:
