@@ -14,6 +14,7 @@ from pathlib import Path
 from bench import growth
 from bench.advise import advise
 from bench.allocators import allocators
+from bench.dry_runs import beside_memtracker, dry_runs
 from bench.live import live
 from bench.machines import flows, machine
 from bench.measuring import Row, make, measure
@@ -142,6 +143,8 @@ def main() -> int:
         "machine": (machine, []),
         "recorder": (recorder, []),
         "hook": (hook, []),
+        "dry-run": (dry_runs, ["CUDA_PYTHON"]),
+        "memtracker": (beside_memtracker, ["CUDA_PYTHON"]),
         "live": (live, []),
         "survey": (survey, []),
     }

@@ -138,7 +138,8 @@ class RunsWriter {
       notes_.push_back(fmt::format("this format holds requests only; to replay them as recorded, give --allocator {}{}",
                                    spec.text(), capacity ? fmt::format(" --capacity {}", capacity->count) : ""));
     }
-    if (drops(Fact::gpu) && !run.gpu.empty() && !run.trace.kernels.empty()) {
+    if (drops(Fact::gpu) && !run.gpu.empty() &&
+        std::ranges::any_of(run.trace.kernels, [](const Kernel& kernel) { return kernel.seconds != 0; })) {
       if (const Machine* card = preset_for(run.gpu))
         notes_.push_back(fmt::format("to time its kernels on another machine, give --recorded-on {}", card->name));
     }

@@ -54,8 +54,12 @@ RunNeeds needs_of(Source source, const Card& card, std::optional<Bytes> capacity
   RunNeeds needs{
       source, replay(run, {.capacity = capacity.value_or(unlimited), .order = stand_ins_order, .costs = card.costs})};
   needs.oom = recorded_oom(run) ? recorded_oom(run) : needs.result.oom;
-  if (needs.result.events < run.trace.events.size())
+  if (recorded_oom(run)) {  // A replay ends at the first refusal, and the job may have gone on.
+    needs.result.peak_requested = run.trace.peak_requested;
+    needs.result.peak_reserved = std::max(needs.result.peak_reserved, recorded_peak(run).value_or(0_B));
+  } else if (needs.oom) {
     needs.result = replay(run, {.capacity = unlimited, .order = stand_ins_order, .costs = card.costs});
+  }
   needs.result.capacity = capacity;
   needs.min_capacity = smallest_capacity(run, card, needs.oom ? std::nullopt : capacity);
   needs.peak = peak_by_purpose(run.trace);

@@ -21,7 +21,7 @@ PeakByPurpose peak_by_purpose(const Trace& trace);
 
 struct RunNeeds {
   Source source;
-  Result result;                      ///< Of the whole trace: at the capacity if it runs there, else with no limit.
+  Result result;                      ///< Of the whole trace: at the capacity if it ran there, else with no limit.
   std::optional<OutOfMemory> oom;     ///< At the capacity.
   std::optional<Bytes> min_capacity;  ///< As `advise` finds it for the job's own settings.
   PeakByPurpose peak;

@@ -96,7 +96,7 @@ Variables job_variables(const DryRunOptions& options, Bytes room, const RunFolde
                     {variable::operators, "1"},
                     {variable::card, card_text(options, room)},
                     {"MAPSIM_STOP_AFTER", std::to_string(options.stop_after)},
-                    {"MAPSIM_JOB", folder.ranks()},
+                    {variable::job, folder.ranks()},
                     {"MAPSIM_CACHE", cache},
                     {"PYTHONPATH", hooked_python_path()},
                     {"LD_PRELOAD", in_front(folder.libraries() / "libcuda.so.1", "LD_PRELOAD")},

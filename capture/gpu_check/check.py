@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Callable  # noqa: UP035  (it runs on old nodes too)
 
 from async_pool import check_async_pool
+from dry_runs import check_dry_runs
 from live_training import check_live_training
 from managers import check_managers
 from pack import pack
@@ -212,6 +213,7 @@ class Check:
             "runtime": lambda: self.program("runtime_calls", "--stacks", "--arguments"),
             "memories": self.memory_kinds,
             "torch": self.torch,
+            "dry": lambda: check_dry_runs(self),
             "live": lambda: check_live_training(self),
             "async": lambda: check_async_pool(self),
             "managers": lambda: check_managers(self),

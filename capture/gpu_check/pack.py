@@ -19,7 +19,7 @@ def pack(build: Path, examples: Path, folder: Path) -> str:
         raise OSError(f"{folder} is not empty; name a new folder")
     skip = shutil.ignore_patterns("__pycache__", "*.cu", "*.cpp")
     shutil.copy2(build / "mapsim", folder)
-    shutil.copytree(build / "lib/mapsim", folder / "lib/mapsim", ignore=skip)
+    shutil.copytree(build / "lib/mapsim", folder / "lib/mapsim", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(Path(__file__).parent, folder / "check", ignore=skip)
     for source in (examples, build / "gpu"):
         if source.is_dir():

@@ -39,7 +39,8 @@ class StandInWatcher final : public capture::Watcher {  // NOLINT(cppcoreguideli
 
 MAPSIM_OBSERVER_API void mapsim_observe(const Hook* hook, const char* spool) {
   const auto find_stand_in = reinterpret_cast<capture::StandIn* (*)()>(::dlsym(RTLD_DEFAULT, capture::stand_in_symbol));
-  the_observer = new Observer{*hook, spool, find_stand_in == nullptr ? nullptr : find_stand_in()};
+  the_observer =
+      new Observer{*hook, spool, find_stand_in == nullptr || hook->mail_folder == nullptr ? nullptr : find_stand_in()};
   ::pthread_atfork(nullptr, nullptr, [] { the_observer->is_active = false; });
   follow_operators();
   if (the_observer->stand_in == nullptr) return;

@@ -42,11 +42,6 @@ void remember_forward_place(const Place& place) {
 }
 
 void enter_node(const at::RecordFunction& node) {
-  if (std::string_view{node.name()}.ends_with("AccumulateGrad")) {
-    for (const c10::IValue& input : node.inputs())
-      for_each_tensor(input, [](const Tensor& gradient) { label(gradient, Purpose::gradients); });
-    return;
-  }
   const std::lock_guard lock{ForwardPlaces::get().mutex};
   const auto& places = ForwardPlaces::get().by_thread[node.forwardThreadId()];
   const auto after = std::upper_bound(places.begin(), places.end(), static_cast<std::uint64_t>(node.seqNr()),

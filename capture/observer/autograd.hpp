@@ -1,4 +1,4 @@
-// What autograd tells: which tensors an operator saved, which are gradients, and where a backward node was made.
+// What autograd tells: which tensors an operator saved, and where a backward node was made.
 #pragma once
 
 #include "capture/observer/call.hpp"

@@ -35,14 +35,20 @@ int precedence_of(Purpose purpose) {
   return static_cast<int>(std::find(rising.begin(), rising.end(), purpose) - rising.begin());
 }
 
+/// An optimiser may run inside a node that sets a gradient, and a whole pass may run inside an optimiser's closure.
+Purpose purpose_by_maker(const Thread& thread) {
+  if (thread.optimiser_depth > thread.backward_depth - thread.accumulation_depth && !c10::GradMode::is_enabled())
+    return Purpose::optimiser_temporaries;
+  return thread.accumulation_depth != 0 ? Purpose::gradients : Purpose::unknown;
+}
+
 void add_block(Block made) {
   const Thread& thread = this_thread();
   Blocks& blocks = Blocks::get();
   made.number = blocks.count++;
   made.is_from_forward = !thread.is_in_backward();
   const auto block = std::make_shared<Block>(std::move(made));
-  const bool is_optimisers = thread.optimiser_depth != 0 && !c10::GradMode::is_enabled();
-  label(*block, is_optimisers ? Purpose::optimiser_temporaries : Purpose::unknown, thread.place.module);
+  label(*block, purpose_by_maker(thread), thread.place.module);
   const std::lock_guard lock{blocks.mutex};
   blocks.live[block->address] = block;
   blocks.live_bytes += block->size;

@@ -62,6 +62,7 @@ struct Thread {
   Place forward;             ///< In a backward pass: where the running node was made.
   int backward_depth = 0;
   std::uint64_t first_block_of_node = 0;
+  int accumulation_depth = 0;  ///< Of the nodes that set a tensor's gradient.
   int optimiser_depth = 0;
 
   /// Checkpointing runs forward code again inside a backward pass, with gradients on.

@@ -21,7 +21,7 @@ struct Hook {
   /// Labels the module's tensors, and returns the number of its path as a text.
   std::uint64_t (*enter_module)(void* module);
 
-  // The rest is for a dry run.
+  // The rest is null, unless it is a dry run.
   const char* mail_folder;
   /// This rank sends to or receives from that one. Returns its own rank.
   int (*meet_peer)(int rank);

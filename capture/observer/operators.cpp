@@ -86,6 +86,11 @@ std::unique_ptr<at::ObserverContext> enter_range(const at::RecordFunction& funct
     thread.first_block_of_node = next_block_number();
     return std::make_unique<Range>(thread.backward_depth);
   }
+  if (name == "torch::autograd::AccumulateGrad") {
+    for (const c10::IValue& input : function.inputs())
+      for_each_tensor(input, [](const Tensor& it) { label(it, Purpose::gradients); });
+    return std::make_unique<Range>(thread.accumulation_depth);
+  }
   if (function.scope() == at::RecordScope::BACKWARD_FUNCTION) {
     enter_node(function);
   } else if (function.seqNr() >= 0 && !thread.is_at_place) {  // An autograd.Function, such as a compiled graph.

@@ -92,8 +92,15 @@ Stack describe(const std::vector<Reference>& frames) {
   return stack;
 }
 
-/// Also gives the frame of the innermost call of a module.
-const Stack* walk_frames(Reference& module_call) {
+/// The innermost call of a module.
+struct ModuleCall {
+  Reference frame = borrowed(nullptr);
+  /// The functions that it has called, three deep. They tell its hooks from its `forward`, and a hook may swap its
+  /// parameters, as FSDP's does.
+  std::array<void*, 3> inside{};
+};
+
+const Stack* walk_frames(ModuleCall& call) {
   static std::mutex mutex;
   static auto* const known = new std::unordered_map<std::uint64_t, Stack>;
   const WithoutCollector without_collector;
@@ -109,7 +116,8 @@ const Stack* walk_frames(Reference& module_call) {
       key = (key ^ part) * 0x9E37'79B9'7F4A'7C15U;
       key ^= key >> 29U;
     }
-    if (!module_call && code.get() == the_observer->hook.module_call_code) module_call = borrowed(frame.get());
+    if (!call.frame && code.get() == the_observer->hook.module_call_code) call.frame = borrowed(frame.get());
+    if (!call.frame) call.inside = {code.get(), call.inside[0], call.inside[1]};
     frames.push_back(std::move(frame));
   }
   if (frames.empty()) return nullptr;
@@ -118,12 +126,14 @@ const Stack* walk_frames(Reference& module_call) {
   return found != known->end() ? &found->second : &known->emplace(key, describe(frames)).first->second;
 }
 
-std::uint64_t module_of(const Reference& call) {
+std::uint64_t module_of(const ModuleCall& call) {
   static thread_local void* last = nullptr;
+  static thread_local std::array<void*, 3> last_inside{};
   static thread_local std::uint64_t path = 0;
-  const Reference locals = owned(call ? PyObject_GetAttrString(call.get(), "f_locals") : nullptr);
+  const Reference locals = owned(call.frame ? PyObject_GetAttrString(call.frame.get(), "f_locals") : nullptr);
   const Reference module = owned(locals ? PyMapping_GetItemString(locals.get(), "self") : nullptr);
-  if (module.get() == last) return path;
+  if (module.get() == last && call.inside == last_inside) return path;
+  last_inside = call.inside;
   last = module.get();
   if (!module) return path = 0;
   const InPython in_python;
@@ -137,7 +147,7 @@ Place place_now() {
   const int lock = PyGILState_Ensure();
   Place place;
   if (PyErr_Occurred() == nullptr) {
-    Reference module_call = borrowed(nullptr);
+    ModuleCall module_call;
     place.stack = walk_frames(module_call);
     place.module = module_of(module_call);
   }
@@ -148,7 +158,7 @@ Place place_now() {
 const Stack* stack_if_at_hand() {
   if (PyGILState_GetThisThreadState() == nullptr || PyGILState_Check() == 0 || PyErr_Occurred() != nullptr)
     return nullptr;
-  Reference unused = borrowed(nullptr);
+  ModuleCall unused;
   return walk_frames(unused);
 }
 

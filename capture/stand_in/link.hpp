@@ -13,6 +13,8 @@ namespace variable {
 /// Whole numbers with spaces between: GPUs, capability times 10, multiprocessors, cache, memory, context, and what the
 /// job may allocate. Then the card's name.
 inline constexpr const char* card = "MAPSIM_CARD";
+/// The folder in which the ranks of a dry run meet.
+inline constexpr const char* job = "MAPSIM_JOB";
 }  // namespace variable
 
 /// One call of NCCL.

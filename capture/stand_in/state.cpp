@@ -54,11 +54,12 @@ class Process final : public capture::StandIn {  // NOLINT(cppcoreguidelines-vir
  private:
   static std::string spool() {
     const char* const folder = std::getenv(capture::variable::spool);
-    return folder == nullptr ? "." : folder;
+    return folder == nullptr ? "" : folder;
   }
 
   void start() {
-    log_.add({.kind = Kind::injected, .extra = 1});
+    if (spool().empty()) return log_.abandon();
+    log_.add({.kind = Kind::injected, .extra = std::getenv(capture::variable::job) != nullptr});
     // As with CUDA, a child that is forked from here on cannot use the GPU.
     ::pthread_atfork(nullptr, nullptr, [] { get().log_.abandon(); });
     std::atexit([] { get().finish(); });

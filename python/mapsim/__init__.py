@@ -26,6 +26,7 @@ from ._commands import (
     validate,
 )
 from ._core import Driver, Segment, Tiers
+from ._dry_run import dry_run
 from ._errors import ContractError, InputError, TraceWarning
 from ._parameters import Parameter, SizeParameter
 from ._policies import Allocator, Block, Landing, Launch, Migration, Placement, Range, Request, Tier, Use, register
@@ -58,6 +59,7 @@ __all__ = [
     "advise",
     "available",
     "check",
+    "dry_run",
     "explain",
     "get_include",
     "info",

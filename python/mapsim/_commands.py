@@ -38,7 +38,7 @@ def _timeline_flags() -> dict[str, Flag]:
 
 def _with_keywords(function: Function) -> Function:
     """Adds the command's own help to the function's."""
-    lines = [f"    {keyword}: {flag.help}\n" for keyword, flag in flags_of(function.__name__).items()]
+    lines = [f"    {keyword}: {flag.help}\n" for keyword, flag in flags_of(function.__name__.replace("_", "-")).items()]
     function.__doc__ = (
         f"{(function.__doc__ or '').rstrip()}\n\n    Keywords:\n{''.join('    ' + line for line in lines)}"
     )

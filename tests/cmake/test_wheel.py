@@ -10,6 +10,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
+from tests.capture.dry_run.harness import JOBS, PYTHON
 from tests.capture.harness import JOB
 from tests.support.harness import BUILD, MIB, ROOT, CommandTest
 from tests.support.snapshots import entry, segment, snapshot
@@ -96,6 +97,9 @@ class WheelTest(CommandTest):
         self.assertRegex(log, r"CUDA headers: (\S+/site-packages/nvidia/\S+\s+){3}")
         shutil.rmtree(self.folder / "repository")
         self.works("from-git")
+        if PYTHON:
+            words = [self.folder / "from-git/bin/mapsim", "dry-run", "--json", "--", PYTHON, JOBS / "plain.py", "mlp"]
+            self.assertEqual(json.loads(self.run_there(*words))["purposes"]["parameters"], 32 * MIB)
 
         [wheel] = (self.folder / "cache").rglob("mapsim-*.whl")  # pip keeps what it has built from a commit.
         self.assertRegex(wheel.name, "-abi3-manylinux")

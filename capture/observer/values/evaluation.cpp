@@ -227,8 +227,8 @@ bool read_back(void* to, std::size_t size) {
 const std::string& current_line() {
   static const auto* const nowhere = new std::string;
   const Thread& thread = this_thread();
-  const Stack* const at_hand = thread.is_at_place ? nullptr : stack_if_at_hand();
-  const Stack* const stack = at_hand != nullptr ? at_hand : thread.place.stack;
+  const Stack* const now = thread.is_at_place ? nullptr : place_now().stack;
+  const Stack* const stack = now != nullptr ? now : thread.place.stack;
   return stack == nullptr ? *nowhere : stack->line;
 }
 

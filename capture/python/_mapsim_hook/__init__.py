@@ -21,7 +21,7 @@ if "MAPSIM_OPERATORS" in os.environ:
     HOOKS.update(dict.fromkeys(("torch", "torch._dynamo.trace_rules"), "observer"))
     HOOKS.update(dict.fromkeys(("triton.runtime.jit", "torch._inductor.runtime.triton_heuristics"), "triton_kernels"))
     FAILURE = "the operators and requests of {} are not recorded"
-if "MAPSIM_CARD" in os.environ:
+if "MAPSIM_JOB" in os.environ:
     del HOOKS["cupy"], HOOKS["rmm"]
     HOOKS["torch"] = "dry.run"
     HOOKS.update(dict.fromkeys(("huggingface_hub.hf_api", "transformers.integrations.hub_kernels"), "dry.hub"))

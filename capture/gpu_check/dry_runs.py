@@ -1,0 +1,64 @@
+"""The step of gpu-check that runs models on the GPU and in a dry run, and compares their requests one by one."""
+
+from __future__ import annotations
+
+import csv
+import sys
+from pathlib import Path
+from typing import Any
+
+KINDS = ("attention", "convolutions", "experts", "compiled")
+ROUTED_WITHIN = 0.05  # A real router is not even, so the sizes for each expert differ.
+
+
+def requests_of(check: Any, trace: Path) -> list[tuple[str, int, int]]:
+    """What was asked of PyTorch's allocator: each call, its buffer's number, and its size."""
+    table = trace.with_suffix(".csv")
+    check.mapsim("convert", trace, table)
+    buffers: dict[str, tuple[int, int]] = {}
+    requests = []
+    with table.open(newline="") as file:
+        for row in csv.DictReader(file):
+            if row["op"] == "alloc" and row.get("kind", "device") in ("device", ""):
+                buffers[row["id"]] = len(requests), int(row["size"])
+            if row["op"] in ("alloc", "free") and row["id"] in buffers:
+                requests.append((row["op"], *buffers[row["id"]]))
+    while requests and requests[-1][0] == "free":  # How much a recording has of the program's exit varies.
+        requests.pop()
+    return requests
+
+
+def compare_requests(check: Any, what: str, predicted: list[Any], measured: list[Any]) -> None:
+    pairs = enumerate(zip(predicted, measured))  # noqa: B905  (it runs on old nodes too)
+    same = next((index for index, (ours, theirs) in pairs if ours != theirs), min(len(predicted), len(measured)))
+    check.judge(what, f"{same} of {len(predicted)}", len(measured), predicted == measured)
+
+
+def check_dry_runs(check: Any, kinds: tuple[str, ...] = KINDS) -> None:
+    """The real runs are PyTorch's own snapshots, so that nothing of mapsim's is in them."""
+    if not check.has("torch", "torch.cuda.is_available()"):
+        return
+    machine = check.results / "node.toml"
+    if not machine.exists():
+        check.calibrate()
+    for kind in kinds:
+        job = (sys.executable, check.examples / "models.py", kind)
+        real, dry = check.results / f"{kind}.pickle", check.results / f"{kind}-dry.mtrace"
+        # Tuning allocates, so both compile afresh.
+        own = check.run("env", f"TORCHINDUCTOR_CACHE_DIR={check.results / 'inductor'}", *job, real)
+        cache = f"MAPSIM_CACHE={check.results / 'cache'}"
+        flags = ("--machine", machine, "--stop-after", 0, "-o", dry, "--json")
+        answer = check.run("env", cache, check.build / "mapsim", "dry-run", *flags, "--", *job)
+        predicted, measured = requests_of(check, dry), requests_of(check, real)
+        if kind == "experts":
+            predicted, measured = ([request[:2] for request in requests] for requests in (predicted, measured))
+        compare_requests(check, f"dry {kind}: equal requests", predicted, measured)
+        within = ROUTED_WITHIN if kind == "experts" else 0
+        check.compare(f"dry {kind}: peak_reserved", answer["peak_reserved"], own["peak_reserved"], within)
+
+    job = (sys.executable, check.examples / "models.py", kinds[0])
+    observed, _ = check.capture("operators", *job, flags=("--operators",))
+    unobserved = requests_of(check, check.results / f"{kinds[0]}.pickle")
+    compare_requests(check, "--operators: equal requests", requests_of(check, observed), unobserved)
+    flops = (check.mapsim("info", trace, "--json")["flops"] for trace in (check.results / f"{kinds[0]}-dry.mtrace", observed))
+    check.compare("--operators: flops", *flops)

@@ -1,0 +1,67 @@
+"""`dry_run`. It runs the command as a program of its own, because the job's sandbox takes over signals and children."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from typing import Any
+
+from . import _core
+from ._calls import Record, Request, flags_of
+from ._commands import Size, _with_keywords
+from ._errors import InputError
+from ._traces import Path
+from ._words import word_of
+
+OWN_MESSAGE = "mapsim: "
+
+
+def _pass_on(messages: Iterable[str]) -> str:
+    """To where Python's errors go, so that a notebook shows them. Returns the last of mapsim's own."""
+    last = ""
+    for line in messages:
+        sys.stderr.write(line)
+        last = line.rpartition(OWN_MESSAGE)[2].strip() if OWN_MESSAGE in line else last
+    return last
+
+
+@_with_keywords
+def dry_run(
+    command: str | Iterable[Path | int | float],
+    *,
+    machine: Path | None = None,
+    capacity: Size | None = None,
+    stop_after: int | None = None,
+    ranks: int | None = None,
+    output: Path | None = None,
+    **flags: Any,
+) -> Record:
+    """Runs a PyTorch job with no GPU: whether it `fits`, its `min_capacity`, its `purposes`, and the `guesses`.
+
+    `command` is a list of words, or a text that is split as a shell would. The job's output goes to standard error.
+    """
+    keywords = {"machine": machine, "capacity": capacity, "stop_after": stop_after, "ranks": ranks, "output": output}
+    request = Request("dry_run", flags_of("dry-run"), keywords | flags)
+    words = [os.fsencode(os.path.join(os.path.dirname(_core.__file__), "bin", "mapsim")), b"dry-run"]
+    words += [b"--" + name + (b"=" + value if value else b"") for name, values in request.flags.items() for value in values]
+    words += [b"--", *map(word_of, shlex.split(command) if isinstance(command, str) else map(str, command))]
+    with tempfile.TemporaryFile() as result, subprocess.Popen(words, stdout=result, stderr=subprocess.PIPE) as job:
+        assert job.stderr is not None
+        try:
+            message = _pass_on(io.TextIOWrapper(job.stderr, errors="replace", newline=""))
+        except BaseException:
+            job.send_signal(signal.SIGTERM)
+            job.wait()
+            raise
+        if job.wait() not in (0, 1):
+            raise InputError(message or f"the dry run ended with status {job.returncode}")
+        result.seek(0)
+        record: Record = json.load(result)
+    return record

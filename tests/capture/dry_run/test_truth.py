@@ -1,0 +1,64 @@
+"""Dry runs beside what an H100 recorded of the same programs, with PyTorch 2.11."""
+
+import subprocess
+import unittest
+from pathlib import Path
+
+from tests.capture.dry_run.harness import EXAMPLES, PYTHON, DryRunTest, Dump, needs_pytorch
+from tests.support.harness import ROOT
+
+RECORDINGS, SUITE = ROOT / "tests/analysis/recordings", ROOT / "traces/suite/recordings"
+
+
+@needs_pytorch
+class TruthTest(DryRunTest):
+    @classmethod
+    def setUpClass(cls) -> None:
+        asks = "import importlib.metadata as m; print(m.version('torch'))"
+        if not subprocess.run([PYTHON, "-c", asks], capture_output=True, text=True, check=True).stdout.startswith("2.11."):
+            raise unittest.SkipTest("the recordings were made with PyTorch 2.11")
+
+    def same_requests(self, recording: Path) -> None:
+        ours, real = self.dump().requests, Dump(recording).requests
+        self.assertGreater(len(real), 500)
+        self.assertEqual(ours, real)
+
+    def same_peak(self, answer: dict[str, int], recording: Path) -> None:
+        self.assertEqual(answer["peak_reserved"], self.json("info", recording)["recorded_peak_reserved"])
+        self.mapsim("validate", self.trace)
+
+    def test_twelve_transformers_print_their_peaks_to_the_byte(self) -> None:
+        printed = self.start(PYTHON, EXAMPLES / "measure_transformer.py", flags=("--stop-after", 0))
+        ours, real = (
+            [line.split("\t")[:3] for line in text.splitlines() if line.startswith("transformer,")]
+            for text in (printed, (RECORDINGS / "transformer.tsv").read_text())
+        )
+        self.assertEqual(len(real), 12)
+        self.assertEqual(ours, real)
+
+    def test_training_that_runs_out_of_memory(self) -> None:
+        answer = self.dry_run(EXAMPLES / "gpu/train.py", "--steps", 2, "--run-out", flags=("--stop-after", 0))
+        self.same_requests(SUITE / "torch-oom.mtrace")
+        self.same_peak(answer, SUITE / "torch-oom.mtrace")
+        self.assertEqual((answer["fits"], answer["oom"]["size"], answer["lower_bound_only"]), (False, 1 << 30, True))
+
+    def test_graphs_pools_and_rounding(self) -> None:
+        for feature, conf, recording in (
+            ("graphs", "", SUITE / "torch-graphs.mtrace"),
+            ("pools", "", RECORDINGS / "torch-pools.mtrace"),
+            ("plain", "roundup_power2_divisions:4", RECORDINGS / "torch-plain-roundup.mtrace"),
+        ):
+            with self.subTest(feature):
+                answer = self.dry_run(EXAMPLES / "gpu/features.py", feature, PYTORCH_CUDA_ALLOC_CONF=conf)
+                self.same_requests(recording)
+                self.same_peak(answer, recording)
+
+    def test_streams_have_the_same_requests_though_timing_decides_their_peak(self) -> None:
+        for conf, recording in (
+            ("", SUITE / "torch-streams.mtrace"),
+            ("expandable_segments:True", RECORDINGS / "torch-streams-expandable.mtrace"),
+        ):
+            with self.subTest(conf):
+                self.dry_run(EXAMPLES / "gpu/features.py", "streams", PYTORCH_CUDA_ALLOC_CONF=conf)
+                self.same_requests(recording)
+                self.mapsim("validate", self.trace)
