@@ -17,9 +17,22 @@ namespace {
 using capture::Guess;
 
 constexpr std::size_t most_listed = 12;
+/// On an H100, each thread's cuBLAS took 64 MiB from the driver, and the kernels that were loaded up to 166 MiB.
+constexpr Bytes context_growth = 300_MiB;
 
 std::uint64_t steps_of(const DryRunAnswer& answer, std::size_t process) {
   return answer.run->processes[process].report.steps;
+}
+
+std::vector<std::string> notes_of_dry_run(const DryRunAnswer& answer) {
+  std::vector<std::string> notes = answer.run->notes;
+  const Bytes need = answer.needs[answer.worst].min_capacity.value_or(max_size);
+  if (answer.fits() && answer.capacity == answer.card.usable() && need + context_growth > answer.card.usable()) {
+    notes.push_back(fmt::format(
+        "the fit is close: a real card's context grows by up to {} as libraries start, and a desktop takes more",
+        format_size(context_growth)));
+  }
+  return notes;
 }
 
 Json json_of_guesses(const std::vector<Guess>& guesses) {
@@ -64,7 +77,7 @@ Json json_of_dry_run(const DryRunAnswer& answer) {
   set_member(members, "fits", answer.fits());
   if (!answer.needs[answer.worst].oom || answer.fits())
     set_member(members, "oom", run.refusal ? json_of(OutOfMemory{run.refusal->event, run.refusal->size}) : Json());
-  Json::Items notes{run.notes.begin(), run.notes.end()};
+  Json::Items notes = Json::array(notes_of_dry_run(answer)).items();
   std::ranges::copy(members.back().second.items(), std::back_inserter(notes));
   members.pop_back();
   members.insert(members.end(), {{"context", answer.card.context},
@@ -198,7 +211,7 @@ void print_dry_run(const DryRunAnswer& answer, bool json) {
     print_held_back(answer.run->held_back);
     print_next_steps(answer);
   }
-  print_notes(answer.run->notes, json);
+  print_notes(notes_of_dry_run(answer), json);
 }
 
 }  // namespace mapsim::cli

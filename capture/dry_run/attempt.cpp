@@ -81,6 +81,7 @@ Variables first_rank(const DryRunOptions& options) {
   const std::uint32_t rank = options.only_rank.value_or(0);
   variables["RANK"] = variables["MAPSIM_RANK"] = std::to_string(rank);
   variables["WORLD_SIZE"] = variables["MAPSIM_RANKS"] = std::to_string(*options.ranks);
+  if (environment("OMP_NUM_THREADS").empty()) variables["OMP_NUM_THREADS"] = "1";
   variables.insert({{"LOCAL_RANK", std::to_string(rank % gpus_in_a_node)},
                     {"GROUP_RANK", std::to_string(rank / gpus_in_a_node)},
                     {"LOCAL_WORLD_SIZE", std::to_string(std::min(*options.ranks, gpus_in_a_node))},

@@ -73,6 +73,7 @@ MAPSIM_OBSERVER_API void mapsim_name_pool(std::uint64_t device, std::uint64_t ad
 MAPSIM_OBSERVER_API void mapsim_end_step() {
   the_observer->idle_seconds = 0;
   the_observer->log.add({.kind = Kind::step});
+  the_observer->log.flush();  // So that a job that is killed loses one step at most.
 }
 
 MAPSIM_OBSERVER_API Call* mapsim_begin_kernel(const char* name) {

@@ -63,7 +63,10 @@ std::vector<capture::Record> operand_records(const Call& call) {
       record.extra = picked;
     }
   }
+  // Later releases of PyTorch make cuBLAS's workspace for each product, and most products do not touch it.
+  const bool is_product = call.name.find("mm") != std::string::npos || is_any(call.name, {"aten::addmv_", "aten::dot"});
   for (const Call::Scratch& scratch : call.scratch) {
+    if (is_product && !scratch.is_filled) continue;
     const capture::Record read{
         .kind = Kind::operand, .stream = flag::is_scratch, .address = scratch.address, .size = scratch.size};
     if (!scratch.is_filled) records.emplace_back(read).stream |= flag::writes;

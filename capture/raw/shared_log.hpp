@@ -56,6 +56,10 @@ class SharedLog {
     return log_.intern(text);
   }
 
+  void flush() {
+    if (!is_closed_) log_.flush();
+  }
+
   /// Writes what it has, and takes no more. False if it was closed already.
   bool close() {
     if (is_closed_.exchange(true)) return false;

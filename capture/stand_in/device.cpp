@@ -158,6 +158,15 @@ MAPSIM_CUDA_CALL cuDevicePrimaryCtxGetState(int /*device*/, unsigned* flags, int
 MAPSIM_CUDA_CALL cuDevicePrimaryCtxRetain(Handle* context, int device) { return give(context, context_of(device)); }
 MAPSIM_CUDA_CALL cuCtxGetCurrent(Handle* context) { return give(context, context_of(current_device())); }
 MAPSIM_SUCCEEDS(cuCtxSetCurrent)
+MAPSIM_SUCCEEDS(cuCtxPushCurrent)
+MAPSIM_SUCCEEDS(cuCtxPushCurrent_v2)
+MAPSIM_CUDA_CALL cuCtxPopCurrent(Handle* context) { return context == nullptr ? 0 : cuCtxGetCurrent(context); }
+MAPSIM_CUDA_CALL cuCtxPopCurrent_v2(Handle* context) { return cuCtxPopCurrent(context); }
+MAPSIM_SUCCEEDS(cuDevicePrimaryCtxRelease)
+MAPSIM_SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
+MAPSIM_SUCCEEDS(cuLogsRegisterCallback)
+MAPSIM_SUCCEEDS(cuLogsUnregisterCallback)
+MAPSIM_SUCCEEDS(cudaSetDeviceFlags)
 MAPSIM_SUCCEEDS(cudaDeviceSetLimit)
 MAPSIM_SUCCEEDS(cuCtxSetLimit)
 MAPSIM_SUCCEEDS(cudaProfilerStart)

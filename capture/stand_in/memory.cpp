@@ -203,6 +203,19 @@ MAPSIM_CUDA_CALL cudaFree(std::uint64_t address) {
   return 0;
 }
 
+/// It may exceed the card, as for the paged optimisers of bitsandbytes.
+MAPSIM_CUDA_CALL cudaMallocManaged(std::uint64_t* address, std::size_t size) {
+  Memory& memory = Memory::get();
+  const std::lock_guard lock{memory.mutex};
+  *address = size == 0 || size > address_space ? 0 : memory.place(round_up(size), 0);
+  if (*address == 0) return failed(size == 0 ? invalid_value : out_of_memory);
+  guess("managed memory is taken to need no room on the card, since the driver can page it out");
+  log_request(Kind::alloc, *address, size, Source::managed);
+  return 0;
+}
+MAPSIM_SUCCEEDS(cudaMemAdvise)
+MAPSIM_SUCCEEDS(cudaMemPrefetchAsync)
+
 MAPSIM_CUDA_CALL cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   Memory& memory = Memory::get();
   const std::lock_guard lock{memory.mutex};

@@ -4,6 +4,7 @@
 // TableWriter and TableReader have the same `column`, so that schema.hpp describes each table once for both.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <functional>
@@ -26,9 +27,18 @@ enum class Coding : std::uint8_t {
   text = 2,   ///< For each row a LEB128 length and that many bytes.
 };
 
+inline constexpr std::size_t longest_number = 10;
+
+/// Returns the end of what it wrote.
+inline char* put_number(char* to, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7U) *to++ = static_cast<char>(number | 0x80U);
+  *to++ = static_cast<char>(number);
+  return to;
+}
+
 inline void append_number(std::string& bytes, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7U) bytes += static_cast<char>(number | 0x80U);
-  bytes += static_cast<char>(number);
+  std::array<char, longest_number> digits{};
+  bytes.append(digits.data(), put_number(digits.data(), number));
 }
 
 inline std::uint64_t take_number(std::string_view& bytes) {
@@ -72,20 +82,21 @@ class TableWriter {
 
   template <class Row, class Field = std::identity>
   void column(std::string_view name, std::span<Row> rows, Field field = {}, Coding coding = Coding::plain) {
-    std::string bytes;
-    std::uint64_t before = 0;
-    for (const Row& row : rows) {
-      const auto& value = std::invoke(field, row);
-      if constexpr (std::is_convertible_v<decltype(value), std::string_view>) {
-        coding = Coding::text;
-        append_text(bytes, value);
-      } else {
-        const std::uint64_t number = to_number(value);
+    if constexpr (std::is_convertible_v<std::invoke_result_t<Field, Row&>, std::string_view>) {
+      std::string bytes;
+      for (const Row& row : rows) append_text(bytes, std::invoke(field, row));
+      add(name, Coding::text, bytes);
+    } else {
+      numbers_.resize(rows.size() * longest_number);
+      char* end = numbers_.data();
+      std::uint64_t before = 0;
+      for (const Row& row : rows) {
+        const std::uint64_t number = to_number(std::invoke(field, row));
         const std::uint64_t step = number - std::exchange(before, number);
-        append_number(bytes, coding == Coding::delta ? (step << 1U) ^ (0 - (step >> 63U)) : number);
+        end = put_number(end, coding == Coding::delta ? (step << 1U) ^ (0 - (step >> 63U)) : number);
       }
+      add(name, coding, {numbers_.data(), end});
     }
-    add(name, coding, bytes);
   }
 
   [[nodiscard]] std::string payload() && { return std::move(payload_); }
@@ -94,6 +105,7 @@ class TableWriter {
   void add(std::string_view name, Coding coding, std::string_view bytes);
 
   std::string payload_;
+  std::string numbers_;  // Room for one column.
 };
 
 class TableReader {

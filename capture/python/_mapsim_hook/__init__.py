@@ -39,7 +39,7 @@ def _attach(name: str, module: "Any") -> None:
         hook = __import__(f"{__name__}.{HOOKS[name]}", fromlist=["attach"])
         hook.attach(name, module)
     except Exception as error:
-        warn(f"{FAILURE.format(name)}: {error if type(error).__name__ == 'CannotBuild' else repr(error)}")
+        warn(f"{FAILURE.format(name)}: {error!r}")
 
 
 class _Watcher:

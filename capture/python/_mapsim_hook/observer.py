@@ -11,8 +11,8 @@ import weakref
 from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p
 from typing import Any
 
-from . import warn
-from .building import observer_library
+from . import torch_hook, warn
+from .building import CannotBuild, observer_library
 from .labels import Labels
 from .spool import FOLDER, Spool
 from .torch_pools import PoolUses, release_of
@@ -153,4 +153,8 @@ def attach(name: str, module: Any) -> None:
     if name == "torch._dynamo.trace_rules":
         module.add(__package__)  # torch.compile then leaves these files alone.
     elif module.version.cuda is not None:
-        Observer(module).start()
+        try:
+            Observer(module).start()
+        except CannotBuild as error:
+            warn(f"PyTorch's operators are not recorded: {error}")
+            torch_hook.attach(name, module)

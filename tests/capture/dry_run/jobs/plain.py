@@ -155,6 +155,7 @@ def streams() -> None:
 
 
 def triton_kernel() -> None:
+    global tl  # Older releases of Triton look for it there.
     import triton
     import triton.language as tl
 
