@@ -5,6 +5,7 @@ The folders of capture/ and tests/ make programs of their own.
 """
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -27,6 +28,14 @@ def compile_flags(build: Path) -> list[str]:
     return ["-std=c++20", f"-I{build / 'include'}", *sorted(wanted)]
 
 
+def pytorch_flags() -> list[str]:
+    """The observer is compiled with the headers of a PyTorch for CUDA. Without one it is not checked."""
+    python = os.environ.get("MAPSIM_CUDA_PYTHON")
+    inside = ("torch/include", "nvidia/cu13/include", "triton/backends/nvidia/include")
+    packages = Path(python).parents[1].glob("lib/python*/site-packages") if python else []
+    return [f"-isystem{folder / headers}" for folder in packages for headers in inside]
+
+
 def needs_cuda(name: str) -> bool:
     return name.startswith(
         ("capture/recorder/", "capture/live/", "capture/calibrate/cuda/", "examples/gpu/", "tests/capture/")
@@ -38,6 +47,8 @@ def unit_of(name: str) -> str:
         return "tests"
     if name.startswith(("tests/", "examples/")):
         return name
+    if name.startswith(("capture/observer/", "capture/stand_in/")):
+        return "/".join(name.split("/")[:2])
     return str(Path(name).parent) if name.startswith(("capture/", "cli/")) else name.partition("/")[0]
 
 
@@ -47,6 +58,9 @@ def units(build: Path) -> list[Path]:
     groups: dict[str, list[Path]] = {}
     for name in subprocess.run(listing, cwd=ROOT, capture_output=True, text=True, check=True).stdout.split():
         if needs_cuda(name) and not has_cuda:
+            continue
+        if name.startswith("capture/observer/") and not pytorch_flags():
+            print(f"clang-tidy: {name} is skipped, because MAPSIM_CUDA_PYTHON is not set")
             continue
         if name.startswith("tests/") and "/real/" in name:  # The build lacks RMM's and PyTorch's headers.
             continue
@@ -64,7 +78,7 @@ def tidy(words: list[str], seconds: int | None) -> subprocess.CompletedProcess[s
 
 def main() -> int:
     build, jobs = Path(sys.argv[1]).resolve(), int(sys.argv[2])
-    flags = compile_flags(build)
+    flags = compile_flags(build) + pytorch_flags()
 
     def check(unit: Path) -> bool:
         words = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(unit), "--", *flags]

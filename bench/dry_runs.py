@@ -42,9 +42,17 @@ def dry_runs(folder: Path) -> Iterator[Row]:
         ("8b", ("--machine", "h200"), 10, 2),
         ("70b", ("--ranks", 256), 30, 4),
     ):
-        seconds, memory = seconds_and_memory(*flags, "-o", folder / f"{name}.mtrace", "--", PYTHON, JOBS / "llama.py", name)
+        seconds, memory = seconds_and_memory(
+            *flags, "-o", folder / f"{name}.mtrace", "--", PYTHON, JOBS / "llama.py", name
+        )
         yield Row(f"dry run of Llama {name}", f"{seconds:.1f} s", f"limit {most_seconds} s", most_seconds / seconds, 1)
-        yield Row(f"dry run of Llama {name}, memory", f"{memory / 1e9:.2f} GB", f"limit {most_gb} GB", most_gb * 1e9 / memory, 1)
+        yield Row(
+            f"dry run of Llama {name}, memory",
+            f"{memory / 1e9:.2f} GB",
+            f"limit {most_gb} GB",
+            most_gb * 1e9 / memory,
+            1,
+        )
 
 
 def peaks_in(table: str) -> dict[str, int]:

@@ -25,6 +25,15 @@ def faults(path: str, text: str) -> list[str]:
         allowed = ["core", "policies"]
     elif path.startswith(("capture/recorder/", "capture/raw/", "capture/sigterm/")):
         allowed = ["capture"]
+    elif path.startswith(("capture/stand_in/", "capture/observer/")):  # The observer ships with these headers alone.
+        own = (
+            path[: path.index("/", 8)],
+            "capture/raw/",
+            "capture/stand_in/link",
+            "traces/operation",
+            "traces/purpose",
+        )
+        return [name for name in included_by(text) if not name.startswith(own)]
     elif path.startswith("capture/live/"):
         allowed = ["core", "policies", "capture"]
     elif folder == "capture":

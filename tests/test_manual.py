@@ -142,7 +142,7 @@ class ManualTest(CommandTest):
         for page in PAGES:
             text = page.read_text()
             self.assertLessEqual(set(re.findall(r"\./dev ([a-z-]+)", text)), set(tasks), page)
-            for command, rest in set(re.findall(r"`mapsim\s([a-z]+)([^`]*)`", text)):
+            for command, rest in set(re.findall(r"`mapsim\s([a-z][a-z-]*)([^`]*)`", text)):
                 flags = set(re.findall(r"--[a-z-]+", rest))
                 self.assertLessEqual(flags, set(re.findall(r"--[a-z-]+", self.mapsim(command, "--help").stdout)), page)
 

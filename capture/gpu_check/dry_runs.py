@@ -11,12 +11,12 @@ KINDS = ("attention", "convolutions", "experts", "compiled")
 ROUTED_WITHIN = 0.05  # A real router is not even, so the sizes for each expert differ.
 
 
-def requests_of(check: Any, trace: Path) -> list[tuple[str, int, int]]:
+def requests_of(check: Any, trace: Path) -> list[Any]:
     """What was asked of PyTorch's allocator: each call, its buffer's number, and its size."""
     table = trace.with_suffix(".csv")
     check.mapsim("convert", trace, table)
     buffers: dict[str, tuple[int, int]] = {}
-    requests = []
+    requests: list[Any] = []
     with table.open(newline="") as file:
         for row in csv.DictReader(file):
             if row["op"] == "alloc" and row.get("kind", "device") in ("device", ""):
@@ -60,5 +60,7 @@ def check_dry_runs(check: Any, kinds: tuple[str, ...] = KINDS) -> None:
     observed, _ = check.capture("operators", *job, flags=("--operators",))
     unobserved = requests_of(check, check.results / f"{kinds[0]}.pickle")
     compare_requests(check, "--operators: equal requests", requests_of(check, observed), unobserved)
-    flops = (check.mapsim("info", trace, "--json")["flops"] for trace in (check.results / f"{kinds[0]}-dry.mtrace", observed))
+    flops = (
+        check.mapsim("info", trace, "--json")["flops"] for trace in (check.results / f"{kinds[0]}-dry.mtrace", observed)
+    )
     check.compare("--operators: flops", *flops)

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "capture/observer/blocks.hpp"
-#include "capture/observer/observer.hpp"
+#include "capture/observer/collectives.hpp"
 #include "capture/observer/operators.hpp"
 #include "capture/observer/values/evaluation.hpp"
 #include "capture/observer/values/host_weights.hpp"
@@ -25,12 +25,18 @@ class StandInWatcher final : public capture::Watcher {  // NOLINT(cppcoreguideli
     return the_observer->is_active && observer::read_back(to, size);
   }
   void guess(const char* what) override { observer::guess(what); }
-  void exchange(const capture::Exchange& call) override {
+  void exchange(const capture::Exchange& call, void (*launch)(std::uint64_t)) override {
+    const std::unique_ptr<Call> batched = the_observer->is_active ? batched_call(call) : nullptr;
+    if (batched) begin_call(*batched);
+    launch(call.stream);
     if (the_observer->is_active) exchange_values(call);
+    if (batched) end_call(*batched);
   }
-  int group_size() override {
+  void place_in_group(int& size, int& rank) override {
     const Call* const call = running_collective();
-    return call == nullptr ? 0 : static_cast<int>(call->group.size);
+    const GroupFacts facts = call == nullptr ? group_named(nullptr) : GroupFacts{call->group, call->own_rank};
+    size = static_cast<int>(facts.ranks.size);
+    rank = facts.own_rank;
   }
   const char* line() override { return current_line().c_str(); }
 };

@@ -25,7 +25,7 @@ struct Call : at::ObserverContext {
   };
 
   std::string name;
-  std::optional<c10::OperatorHandle> handle;  ///< None for a collective, or a kernel of Triton.
+  std::optional<c10::OperatorHandle> handle;  ///< None for a kernel of Triton.
   std::vector<c10::IValue> arguments;
   Tensors reads;
   Tensors writes;
@@ -33,7 +33,8 @@ struct Call : at::ObserverContext {
 
   Collective collective{};
   RankGroup group;
-  int peer = 0;  ///< Of a send or a receive: the other rank's place in the group.
+  int own_rank = 0;  ///< In the group.
+  int peer = 0;      ///< Of a send or a receive: the other rank's place in the group.
   std::string group_name;
   std::uint64_t bytes = 0;
 
@@ -64,6 +65,7 @@ struct Thread {
   std::uint64_t first_block_of_node = 0;
   int accumulation_depth = 0;  ///< Of the nodes that set a tensor's gradient.
   int optimiser_depth = 0;
+  std::string group_name;  ///< Of the process group that was last at work.
 
   /// Checkpointing runs forward code again inside a backward pass, with gradients on.
   [[nodiscard]] bool is_in_backward() const { return backward_depth != 0 && !c10::GradMode::is_enabled(); }

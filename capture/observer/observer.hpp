@@ -6,10 +6,16 @@
 #pragma once
 
 #include "capture/stand_in/link.hpp"
+#include "traces/operation.hpp"
 
 namespace mapsim::observer {
 
 using capture::Kind;
+
+struct GroupFacts {
+  RankGroup ranks;
+  int own_rank = 0;  ///< Its place among them.
+};
 
 /// Functions and objects of the hook in Python. _mapsim_hook/observer.py has the same layout.
 struct Hook {
@@ -20,11 +26,13 @@ struct Hook {
   const char* hook_folder;
   /// Labels the module's tensors, and returns the number of its path as a text.
   std::uint64_t (*enter_module)(void* module);
+  /// A process group; for no name, the one that is being made.
+  void (*describe_group)(const char* name, GroupFacts* facts);
 
   // The rest is null, unless it is a dry run.
   const char* mail_folder;
-  /// This rank sends to or receives from that one. Returns its own rank.
-  int (*meet_peer)(int rank);
+  /// This rank sends to or receives from that one.
+  void (*meet_peer)(int rank);
   /// Whether the file has come. It returns when it has, or once it cannot.
   bool (*await_mail)(int rank, const char* path);
   /// Operators have run in this many seconds, with no step and no new peak.

@@ -2,10 +2,9 @@
 
 #include <c10/cuda/CUDAStream.h>
 
-#include <torch/csrc/distributed/c10d/ParamCommsUtils.hpp>
-
 #include "capture/observer/autograd.hpp"
 #include "capture/observer/blocks.hpp"
+#include "capture/observer/collectives.hpp"
 #include "capture/observer/observer.hpp"
 #include "capture/observer/operands.hpp"
 #include "capture/observer/values/evaluation.hpp"
@@ -38,46 +37,6 @@ void find_place(Call& call) {
   thread.is_at_place = call.has_found_place = true;
 }
 
-Collective collective_named(std::string name) {
-  std::erase(name, '_');
-  constexpr std::array<std::pair<std::string_view, Collective>, 11> kinds{
-      {{"allreduce", Collective::all_reduce},
-       {"barrier", Collective::all_reduce},
-       {"allgather", Collective::all_gather},
-       {"reducescatter", Collective::reduce_scatter},
-       {"alltoall", Collective::all_to_all},
-       {"broadcast", Collective::broadcast},
-       {"reduce", Collective::reduce},
-       {"gather", Collective::gather},
-       {"scatter", Collective::scatter},
-       {"send", Collective::send},
-       {"recv", Collective::receive}}};
-  for (const auto& [start, kind] : kinds) {
-    if (name.starts_with(start)) return kind;
-  }
-  return Collective::none;
-}
-
-std::unique_ptr<DispatchedCall> collective_call(const at::RecordFunction& function) {
-  const auto* const info = dynamic_cast<const torch::ParamCommsDebugInfo*>(
-      c10::ThreadLocalDebugInfo::get(c10::DebugInfoKind::PARAM_COMMS_INFO));
-  const Collective kind = info == nullptr ? Collective::none : collective_named(info->getCollectiveName());
-  if (kind == Collective::none) return nullptr;
-  const auto at_least_0 = [](int number) { return static_cast<std::uint32_t>(std::max(number, 0)); };
-  auto call = std::make_unique<DispatchedCall>();
-  call->name = "nccl:" + info->getCollectiveName();
-  call->collective = kind;
-  call->group = {at_least_0(info->getWorldSize()), at_least_0(info->getGlobalRankStart()),
-                 at_least_0(info->getGlobalRankStride())};
-  call->group_name = info->getProcessGroupName();
-  call->peer = info->getRank();
-  call->bytes = static_cast<std::uint64_t>(std::max(info->getInMessageNelems(), info->getOutMessageNelems())) *
-                c10::elementSize(info->getDType());
-  if (kind != Collective::receive)
-    for_each_tensor(function.inputs().front(), [&](const Tensor& input) { call->reads.push_back(input); });
-  return call;
-}
-
 /// Notes what is no call of its own.
 std::unique_ptr<at::ObserverContext> enter_range(const at::RecordFunction& function, std::string_view name) {
   Thread& thread = this_thread();
@@ -86,6 +45,7 @@ std::unique_ptr<at::ObserverContext> enter_range(const at::RecordFunction& funct
     thread.first_block_of_node = next_block_number();
     return std::make_unique<Range>(thread.backward_depth);
   }
+  if (name == "record_param_comms") find_group(function);
   if (name == "torch::autograd::AccumulateGrad") {
     for (const c10::IValue& input : function.inputs())
       for_each_tensor(input, [](const Tensor& it) { label(it, Purpose::gradients); });
@@ -113,20 +73,16 @@ void note_use(const Call& call) {
 
 std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
   if (!the_observer->is_active) return nullptr;
-  std::unique_ptr<DispatchedCall> call;
-  if (const auto name = function.operator_name()) {
-    if (name->name.starts_with("profiler::")) return nullptr;
-    call = std::make_unique<DispatchedCall>();
-    call->name = name->name;
-    call->handle = c10::Dispatcher::singleton().findOp(*name);
-    call->arguments.assign(function.inputs().begin(), function.inputs().end());
-    if (function.seqNr() >= 0) call->saved = SavedTensors{*call};
-  } else if (function.name() == std::string_view{at::kParamCommsCallName}) {
-    call = collective_call(function);
-  } else {
-    return enter_range(function, function.name());
-  }
-  if (call) begin_call(*call);
+  const auto name = function.operator_name();
+  if (!name) return enter_range(function, function.name());
+  if (name->name.starts_with("profiler::")) return nullptr;
+  auto call = std::make_unique<DispatchedCall>();
+  call->name = name->name;
+  call->handle = c10::Dispatcher::singleton().findOp(*name);
+  call->arguments.assign(function.inputs().begin(), function.inputs().end());
+  if (function.seqNr() >= 0) call->saved = SavedTensors{*call};
+  if (call->name.starts_with("c10d::")) describe_collective(*call);
+  begin_call(*call);
   return call;
 }
 
@@ -135,10 +91,6 @@ void on_end(const at::RecordFunction& function, at::ObserverContext* context) {
   auto* const call = dynamic_cast<DispatchedCall*>(context);
   if (call == nullptr) return;
   if (the_observer->is_active) call->saved.label(*call, function.outputs());
-  if (call->collective != Collective::none && call->collective != Collective::send) {
-    for (const c10::IValue& output : function.outputs())
-      for_each_tensor(output, [&](const Tensor& tensor) { call->writes.push_back(tensor); });
-  }
   end_call(*call, function.outputs());
 }
 
@@ -154,7 +106,7 @@ void finish_call(Call& call, const std::vector<c10::IValue>& results, std::uint6
   const bool is_dry = the_observer->stand_in != nullptr;
   if (call.name == "aten::record_stream") note_use(call);
   if (is_dry ? launches == 0 : call.handle && is_view(call.handle->schema())) return;
-  find_operands(call, results);
+  if (call.collective == Collective::none) find_operands(call, results);
   const bool has_launched = !is_dry || launches > call.inner_launches;
   const auto touches_gpu = [](const Tensors& tensors) {
     return std::any_of(tensors.begin(), tensors.end(), is_on_gpu);

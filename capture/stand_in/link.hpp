@@ -28,7 +28,7 @@ struct Exchange {
   int type = 0;           ///< An ncclDataType_t.
   bool sums = false;
   int peer = 0;  ///< Or the root.
-  int rank = 0;  ///< The caller's, in the communicator.
+  std::uint64_t stream = 0;
 };
 
 /// What the stand-in asks of the observer, on the calling thread.
@@ -39,9 +39,10 @@ class Watcher {
   /// True if the observer has filled `to`, in place of the copy from the device.
   virtual bool read_back(void* to, std::size_t size) = 0;
   virtual void guess(const char* what) = 0;
-  virtual void exchange(const Exchange& exchange) = 0;
-  /// Of the collective that is running, or 0.
-  virtual int group_size() = 0;
+  /// It calls `launch` once.
+  virtual void exchange(const Exchange& exchange, void (*launch)(std::uint64_t stream)) = 0;
+  /// For a communicator that is being split off. The size is 0 if PyTorch is not making one.
+  virtual void place_in_group(int& size, int& rank) = 0;
   /// `file:line` of the running operator, or an empty text.
   virtual const char* line() = 0;
 

@@ -48,7 +48,7 @@ def convolutions() -> Any:
 
 
 # The model, its input's shape, and its type.
-KINDS = {
+KINDS: dict[str, Any] = {
     "attention": (lambda: nn.Sequential(Attention(), Attention()), (4, 1024, WIDTH), torch.bfloat16),
     "compiled": (lambda: torch.compile(Attention()), (4, 1024, WIDTH), torch.bfloat16),
     "convolutions": (convolutions, (16, 3, 224, 224), torch.float32),

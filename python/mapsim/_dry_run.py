@@ -50,7 +50,9 @@ def dry_run(
     keywords = {"machine": machine, "capacity": capacity, "stop_after": stop_after, "ranks": ranks, "output": output}
     request = Request("dry_run", flags_of("dry-run"), keywords | flags)
     words = [os.fsencode(os.path.join(os.path.dirname(_core.__file__), "bin", "mapsim")), b"dry-run"]
-    words += [b"--" + name + (b"=" + value if value else b"") for name, values in request.flags.items() for value in values]
+    words += [
+        b"--" + name + (b"=" + value if value else b"") for name, values in request.flags.items() for value in values
+    ]
     words += [b"--", *map(word_of, shlex.split(command) if isinstance(command, str) else map(str, command))]
     with tempfile.TemporaryFile() as result, subprocess.Popen(words, stdout=result, stderr=subprocess.PIPE) as job:
         assert job.stderr is not None

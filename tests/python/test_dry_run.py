@@ -11,7 +11,10 @@ from tests.support.harness import GIB, MIB, CommandTest
 
 class DryRunTest(CommandTest):
     def test_a_job_that_gives_no_answer_raises(self) -> None:
-        with contextlib.redirect_stderr(io.StringIO()) as shown, self.assertRaisesRegex(mapsim.InputError, "^the job never imported"):
+        with (
+            contextlib.redirect_stderr(io.StringIO()) as shown,
+            self.assertRaisesRegex(mapsim.InputError, "^the job never imported"),
+        ):
             mapsim.dry_run(f"{sys.executable} -c 'print(6 * 7)'")
         self.assertIn("42\n", shown.getvalue())
         with self.assertRaisesRegex(TypeError, "did you mean 'only_rank'"):
@@ -21,6 +24,8 @@ class DryRunTest(CommandTest):
     def test_its_keywords_are_the_commands_flags(self) -> None:
         trace = self.folder / "job.mtrace"
         with contextlib.redirect_stderr(io.StringIO()):
-            answer = mapsim.dry_run([PYTHON, JOBS / "plain.py", "mlp", 512], machine="t4", capacity=GIB, stop_after=2, output=trace)
+            answer = mapsim.dry_run(
+                [PYTHON, JOBS / "plain.py", "mlp", 512], machine="t4", capacity=GIB, stop_after=2, output=trace
+            )
         self.assertEqual([answer[key] for key in ("fits", "machine", "capacity", "steps")], [True, "t4", GIB, 2])
         self.assertEqual(mapsim.explain(trace)["purposes"]["parameters"], 32 * MIB)

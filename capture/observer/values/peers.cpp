@@ -5,7 +5,7 @@
 #include <fstream>
 #include <map>
 
-#include "capture/observer/observer.hpp"
+#include "capture/observer/collectives.hpp"
 #include "capture/observer/values/rules.hpp"
 
 namespace mapsim::observer {
@@ -34,8 +34,10 @@ class PeerExchange {
       case What::all_gather: return repeat(exchange_.from, exchange_.bytes, call_.group.size);
       case What::all_to_all: return repeat(exchange_.from, exchange_.bytes * call_.group.size, 1);
       case What::reduce_scatter:
-        return repeat(static_cast<const char*>(exchange_.from) + exchange_.rank * exchange_.bytes, exchange_.bytes, 1);
-      case What::broadcast: return knows_ranks ? broadcast() : repeat(exchange_.from, exchange_.bytes, 1);
+        return repeat(static_cast<const char*>(exchange_.from) + call_.own_rank * exchange_.bytes, exchange_.bytes, 1);
+      case What::broadcast:
+        if (call_.collective != Collective::broadcast) return repeat(source_within_collective(), exchange_.bytes, 1);
+        return knows_ranks ? broadcast() : repeat(exchange_.from, exchange_.bytes, 1);
       case What::send: last_sent = exchange_; return;
       case What::receive: return repeat(source_within_collective(), exchange_.bytes, 1);
     }
@@ -57,12 +59,12 @@ class PeerExchange {
     return fits(block) ? values_in(*block) : absent;
   }
 
-  /// PyTorch builds an all-to-all and a gather from sends and receives.
+  /// PyTorch builds an all-to-all and some gathers from sends, receives and broadcasts.
   [[nodiscard]] const void* source_within_collective() const {
     if (call_.collective == Collective::all_to_all)
       return last_sent.bytes == exchange_.bytes ? last_sent.from : nullptr;
-    const bool has_own_part = call_.collective == Collective::gather && !call_.reads.empty() &&
-                              call_.reads.front().nbytes() == exchange_.bytes;
+    const bool has_own_part = (call_.collective == Collective::gather || call_.collective == Collective::all_gather) &&
+                              !call_.reads.empty() && call_.reads.front().nbytes() == exchange_.bytes;
     return has_own_part ? call_.reads.front().const_data_ptr() : nullptr;
   }
 
@@ -112,10 +114,10 @@ class PeerExchange {
 
   void pass_between_pair() const {
     const int peer = in_job(call_.peer);
-    int own = 0;
+    const int own = in_job(call_.own_rank);
     {
       const InPython in_python;
-      own = the_observer->hook.meet_peer(peer);
+      the_observer->hook.meet_peer(peer);
     }
     if (exchange_.what == What::receive) return expect(peer, std::to_string(own));
     if (travels()) post(next_path(own, std::to_string(peer)));
@@ -124,7 +126,7 @@ class PeerExchange {
   void broadcast() const {
     if (!travels()) return repeat(exchange_.from, exchange_.bytes, 1);
     const int root = in_job(exchange_.peer);
-    if (exchange_.peer != exchange_.rank) return expect(root, "all");
+    if (exchange_.peer != call_.own_rank) return expect(root, "all");
     post(next_path(root, "all"));
     if (exchange_.from != exchange_.to) repeat(exchange_.from, exchange_.bytes, 1);
   }
@@ -146,15 +148,24 @@ Values fetch(const Mail& mail) {
 
 }  // namespace
 
-const Call* running_collective() {
-  const std::vector<Call*>& calls = this_thread().calls;
-  const auto found =
-      std::find_if(calls.rbegin(), calls.rend(), [](const Call* call) { return call->collective != Collective::none; });
-  return found == calls.rend() ? nullptr : *found;
+std::unique_ptr<Call> batched_call(const Exchange& exchange) {
+  const bool sends = exchange.what == What::send;
+  if ((!sends && exchange.what != What::receive) || running_collective() != nullptr) return nullptr;
+  auto call = std::make_unique<Call>();
+  call->name = sends ? "c10d::send" : "c10d::recv_";
+  call->collective = sends ? Collective::send : Collective::receive;
+  call->peer = exchange.peer;
+  call->bytes = exchange.bytes;
+  take_latest_group(*call);
+  const Unobserved unobserved;
+  (sends ? call->reads : call->writes)
+      .push_back(on_host(sends ? exchange.from : exchange.to, exchange.bytes, nccl_types.at(exchange.type)));
+  return call;
 }
 
 void exchange_values(const Exchange& exchange) {
-  if (const Call* const call = running_collective(); call != nullptr && !the_observer->stand_in->was_captured()) {
+  if (const Call* const call = running_collective();
+      call != nullptr && call->group.size != 0 && !the_observer->stand_in->was_captured()) {
     PeerExchange{exchange, *call}.run();
   } else if (const auto target = block_holding(exchange.to)) {
     set_values(*target, 0, absent);

@@ -7,8 +7,9 @@
 
 namespace mapsim::observer {
 
-/// Null if this thread is in none.
-const Call* running_collective();
+/// Later releases of PyTorch queue a batch of sends and receives, and hand them to NCCL outside any operator. For such
+/// a one this is a call to stand for it, and else null.
+std::unique_ptr<Call> batched_call(const capture::Exchange& exchange);
 
 /// Gives the buffers of one call of NCCL their values.
 void exchange_values(const capture::Exchange& exchange);

@@ -73,7 +73,7 @@ class Labels:
             self.label_own_tensors(module)
 
     def enter_module(self, module: Any) -> int:
-        """The observer calls it when an operator runs in another module than the last one did, or in another part of it."""
+        """The observer calls it when an operator runs in another module, or another part of one, than the last did."""
         if self.paths.get(module) is None:
             self.name_all_in(self.outermost(module))
         if self.paths.get(module) is None:  # It is nobody's child.

@@ -18,7 +18,8 @@ from .spool import FOLDER, Spool
 from .torch_pools import PoolUses, release_of
 
 EnterModule = ctypes.PYFUNCTYPE(c_uint64, ctypes.py_object)
-MeetPeer = ctypes.PYFUNCTYPE(c_int, c_int)
+DescribeGroup = ctypes.PYFUNCTYPE(None, c_char_p, ctypes.POINTER(c_int))
+MeetPeer = ctypes.PYFUNCTYPE(None, c_int)
 AwaitMail = ctypes.PYFUNCTYPE(c_bool, c_int, c_char_p)
 NoProgress = ctypes.PYFUNCTYPE(None, c_int)
 
@@ -48,6 +49,7 @@ class Hook(ctypes.Structure):
         ("torch_folder", c_char_p),
         ("hook_folder", c_char_p),
         ("enter_module", EnterModule),
+        ("describe_group", DescribeGroup),
         ("mail_folder", c_char_p),
         ("meet_peer", MeetPeer),
         ("await_mail", AwaitMail),
@@ -76,6 +78,26 @@ class Steps:
         return True
 
 
+class Groups:
+    """PyTorch's process groups, as GroupFacts of observer.hpp: size, first rank, stride, and this rank's place."""
+
+    def __init__(self) -> None:
+        self.known: dict[bytes | None, tuple[int, int, int, int]] = {None: (0, 0, 0, 0)}
+
+    def describe(self, name: bytes | None, facts: Any) -> None:
+        if name is not None and name not in self.known:
+            c10d = sys.modules["torch.distributed.distributed_c10d"]
+            groups = [group for group, known in c10d._world.pg_names.items() if known == name.decode()]
+            places = groups and c10d._world.pg_group_ranks.get(groups[0])
+            if not places:
+                return
+            ranks = list(places)
+            stride = ranks[1] - ranks[0] if len(ranks) > 1 else 1
+            is_even = stride > 0 and ranks == list(range(ranks[0], ranks[-1] + 1, stride))
+            self.known[name] = len(ranks), ranks[0], stride if is_even else 0, places[c10d.get_rank()]
+        facts[0], facts[1], facts[2], facts[3] = self.known[name]
+
+
 class Observer:
     def __init__(self, torch: Any) -> None:
         self.torch = torch
@@ -84,6 +106,7 @@ class Observer:
             function = getattr(self.library, f"mapsim_{name}")
             function.restype, function.argtypes = result, arguments
         self.labels = Labels(torch, self.library)
+        self.groups = Groups()
         self.hook = Hook(
             module_call_code=torch.nn.Module._wrapped_call_impl.__code__,
             set_eval_frame=torch._C._dynamo.eval_frame.set_eval_frame,
@@ -91,6 +114,7 @@ class Observer:
             torch_folder=os.fsencode(torch.__path__[0] + os.sep),
             hook_folder=os.fsencode(os.path.dirname(__file__) + os.sep),
             enter_module=EnterModule(self.labels.enter_module),
+            describe_group=DescribeGroup(self.groups.describe),
         )
         self.pool_uses = PoolUses(torch.cuda)
         self.pool_uses.call_after_each = self.name_pools

@@ -1,4 +1,4 @@
-"""Shows the observer Triton's kernels, which do not pass through PyTorch's dispatcher. Those of torch.compile are such."""
+"""Shows the observer Triton's kernels, such as those of torch.compile, which bypass PyTorch's dispatcher."""
 
 from __future__ import annotations
 
@@ -11,7 +11,16 @@ from .labels import plain_tensors
 
 READS = ("load", "load_tensor_descriptor")
 WRITES = ("store", "store_tensor_descriptor")
-PASSES_ON = ("make_block_ptr", "make_tensor_descriptor", "advance", "broadcast_to", "multiple_of", "where", "to", "cast")
+PASSES_ON = (
+    "make_block_ptr",
+    "make_tensor_descriptor",
+    "advance",
+    "broadcast_to",
+    "multiple_of",
+    "where",
+    "to",
+    "cast",
+)
 
 
 def names_in(node: ast.AST) -> set[str]:
@@ -40,7 +49,9 @@ def directions(source: str) -> tuple[set[str], set[str]]:
             if method in READS or method in WRITES:
                 (read if method in READS else written).update(pointer)
             elif method not in PASSES_ON:
-                unknown = pointer if method.startswith("atomic_") else {name for part in given for name in names_in(part)}
+                unknown = (
+                    pointer if method.startswith("atomic_") else {name for part in given for name in names_in(part)}
+                )
                 read.update(unknown)
                 written.update(unknown)
     for names in (read, written):

@@ -20,7 +20,7 @@ constexpr std::uint64_t memory_of_group = std::uint64_t{392} << 20U;
 using UniqueId = std::array<char, 128>;
 
 struct Communicator {
-  int size = 0;  ///< 0 after a split, where only PyTorch knows it.
+  int size = 0;
   int rank = 0;
   std::uint64_t memory = 0;  ///< Its address, from the first use on.
 };
@@ -38,12 +38,6 @@ int join(Handle* handle, int size, int rank) {
   return 0;
 }
 
-int size_of(Communicator& group) {
-  if (group.size == 0 && watcher() != nullptr) group.size = watcher()->group_size();
-  if (group.size == 0) stop_at("ncclCommCount, on a communicator that was split outside PyTorch's process groups,");
-  return group.size;
-}
-
 int leave(Handle handle) {
   release(std::exchange(communicator(handle).memory, 0));
   return 0;
@@ -53,14 +47,17 @@ int exchange(Exchange call, std::size_t count, Handle handle, Handle stream) {
   constexpr std::array<std::size_t, 12> widths{1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};  // By ncclDataType_t.
   if (static_cast<std::size_t>(call.type) >= widths.size()) stop_at("NCCL's data type " + std::to_string(call.type));
   Communicator& group = communicator(handle);
-  if (group.memory == 0 && size_of(group) > 1) {
+  if (group.memory == 0 && group.size > 1) {
     guess("NCCL's own memory is taken as 392 MiB for each communicator, or 342 MiB for one of two ranks");
     if (allocate(group.memory, group.size == 2 ? memory_of_pair : memory_of_group) != 0) return unhandled_cuda_error;
   }
-  launch(stream);
-  call.rank = group.rank;
+  call.stream = stream;
   call.bytes = count * widths.at(call.type);
-  if (watcher() != nullptr) watcher()->exchange(call);
+  if (watcher() == nullptr) {
+    launch(stream);
+  } else {
+    watcher()->exchange(call, [](Handle on) { launch(on); });
+  }
   return 0;
 }
 
@@ -81,12 +78,18 @@ MAPSIM_CUDA_CALL ncclCommInitAll(Handle* handles, int size) {
   for (int rank = 0; rank < size; ++rank) join(handles + rank, size, rank);
   return 0;
 }
-MAPSIM_CUDA_CALL ncclCommSplit(Handle /*parent*/, int colour, int key, Handle* handle) {
+/// Only all ranks together, or PyTorch, know the new group.
+MAPSIM_CUDA_CALL ncclCommSplit(Handle /*parent*/, int colour, int /*key*/, Handle* handle) {
   *handle = 0;
-  return colour < 0 ? 0 : join(handle, 0, key);
+  if (colour < 0) return 0;
+  int size = 0;
+  int rank = 0;
+  if (watcher() != nullptr) watcher()->place_in_group(size, rank);
+  if (size == 0) stop_at("ncclCommSplit, outside PyTorch's new_group and split_group,");
+  return join(handle, size, rank);
 }
 MAPSIM_CUDA_CALL ncclCommCount(Handle handle, int* size) {
-  *size = size_of(communicator(handle));
+  *size = communicator(handle).size;
   return 0;
 }
 MAPSIM_CUDA_CALL ncclCommUserRank(Handle handle, int* rank) {

@@ -72,7 +72,9 @@ class Dump:
                 self.kernels.append(Kernel(words[2], stream, accesses, facts, line.rpartition("(")[2].rstrip(")")))
             elif words[0] in ("alloc", "attempt"):
                 is_pytorchs = words[3] == "device" and "direct" not in words
-                self.buffers.append(Buffer(int(words[2]), facts.get("purpose", ""), facts.get("module", ""), is_pytorchs))
+                self.buffers.append(
+                    Buffer(int(words[2]), facts.get("purpose", ""), facts.get("module", ""), is_pytorchs)
+                )
                 firsts[int(number)] = len(self.requests)
             if words[0] in ("alloc", "attempt", "free") and self.buffers[int(number)].is_pytorchs:
                 self.requests.append((words[0], firsts[int(number)], self.buffers[int(number)].size))
@@ -101,7 +103,9 @@ class DryRunTest(CommandTest):
         """Returns the standard output. What the job said is then in `said`, and the standard error in `output`."""
         settings = environment(**{"HF_HUB_OFFLINE": 1, **variables})
         words = self.words(*command, flags=flags)
-        done = subprocess.run(words, env=settings, cwd=self.folder, capture_output=True, text=True, timeout=900, check=False)
+        done = subprocess.run(
+            words, env=settings, cwd=self.folder, capture_output=True, text=True, timeout=900, check=False
+        )
         self.assertEqual(done.returncode, status, done.stderr[-6000:])
         self.output = done.stderr
         for facts in re.findall(r"says (\{.*?\})$", done.stdout + done.stderr, re.MULTILINE):

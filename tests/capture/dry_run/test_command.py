@@ -58,7 +58,13 @@ class AnswerTest(DryRunTest):
     def test_the_job_is_shown_the_card(self) -> None:
         answer = self.dry_run("plain.py", "card", flags=("--machine", "rtx4090"))
         total = 24081 * MIB
-        shown = {"name": "NVIDIA RTX 4090", "capability": [8, 9], "multiprocessors": 128, "cache": 72 * MIB, "threads": 1536}
+        shown = {
+            "name": "NVIDIA RTX 4090",
+            "capability": [8, 9],
+            "multiprocessors": 128,
+            "cache": 72 * MIB,
+            "threads": 1536,
+        }
         self.assertEqual(self.said, {**shown, "total": total, "count": 1, "free": total - answer["context"] - 2 * MIB})
         self.assertEqual(answer["capacity"], total - answer["context"])
         self.assertLessEqual(self.json("replay", self.trace, "--machine", "rtx4090").keys(), answer.keys())
@@ -113,7 +119,9 @@ class AnswerTest(DryRunTest):
         self.assertIn("no optimiser step", answer["notes"][0])
 
     def test_a_checkpoint_stays_as_it_was(self) -> None:
-        makes = "import torch; torch.save({'0.weight': torch.ones(256, 64), '2.weight': torch.ones(64, 256)}, 'model.pt')"
+        makes = (
+            "import torch; torch.save({'0.weight': torch.ones(256, 64), '2.weight': torch.ones(64, 256)}, 'model.pt')"
+        )
         subprocess.run([PYTHON, "-c", makes], cwd=self.folder, check=True, capture_output=True)
         self.write("older.pt", "precious")
         before = {path: path.read_bytes() for path in self.folder.iterdir()}
@@ -126,7 +134,13 @@ class AnswerTest(DryRunTest):
         mark, temporary = f"mark-{self.folder.name}", self.folder / "tmp"
         temporary.mkdir()
         words = self.words(PYTHON, PLAIN, "lingers", mark)
-        with subprocess.Popen(words, env=environment(TMPDIR=temporary), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as job:
+        with subprocess.Popen(
+            words,
+            env=environment(TMPDIR=temporary),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as job:
             assert job.stdout is not None
             self.assertIn(b"started", job.stdout.readline())
             self.assertGreaterEqual(len(processes_with(mark)), 4)

@@ -15,8 +15,16 @@ class GpuCheckTest(DryRunTest):
         (results / "node.toml").write_text('extends = "h100"\n')
         settings = on_bare_stand_in(self.folder)
         words = [PYTHON, ROOT / "capture/gpu_check/check.py", "--build", BUILD, "--results", results, "--only", "dry"]
-        done = subprocess.run(words, env=settings, cwd=self.folder, capture_output=True, text=True, check=False)
-        rows = {line.split("  ")[0]: line.split()[-1] for line in done.stdout.splitlines() if line.startswith(("dry", "--"))}
+        done = subprocess.run(
+            list(map(str, words)), env=settings, cwd=self.folder, capture_output=True, text=True, check=False
+        )
+        rows = {
+            line.split("  ")[0]: line.split()[-1] for line in done.stdout.splitlines() if line.startswith(("dry", "--"))
+        }
         self.assertEqual(len(rows), 10, done.stdout + done.stderr + Path(results / "log.txt").read_text()[-3000:])
         # With no observer, no token reaches an expert.
-        self.assertEqual([row for row, result in rows.items() if result != "ok"], ["dry experts: equal requests", "dry experts: peak_reserved"], done.stdout)
+        self.assertEqual(
+            [row for row, result in rows.items() if result != "ok"],
+            ["dry experts: equal requests", "dry experts: peak_reserved"],
+            done.stdout,
+        )

@@ -8,15 +8,21 @@ from tests.capture.dry_run.harness import JOBS, PYTHON, DryRunTest, needs_pytorc
 @needs_pytorch
 class LibrariesTest(DryRunTest):
     def save_model(self) -> None:
-        subprocess.run([PYTHON, "-B", JOBS / "libraries.py", "save_model", "gpt"], cwd=self.folder, capture_output=True, check=True)
+        subprocess.run(
+            [PYTHON, "-B", JOBS / "libraries.py", "save_model", "gpt"], cwd=self.folder, capture_output=True, check=True
+        )
 
     def test_the_trainer_with_lora(self) -> None:
         self.save_model()
         answer = self.dry_run("libraries.py", "trainer", "gpt")
         dump, trained = self.dump(), self.said["trained"]
         self.assertEqual((answer["steps"], answer["purposes"]["parameters"]), (3, self.said["all"]))
-        self.assertEqual((sum(dump.sizes_of("optimiser_state")), sum(dump.sizes_of("gradients"))), (2 * trained + 4 * 4, 3 * trained))
-        adapters = [it for it in dump.named("aten::mm") if it.facts["module"].endswith("h.1.attn.c_attn.lora_A.default")]
+        self.assertEqual(
+            (sum(dump.sizes_of("optimiser_state")), sum(dump.sizes_of("gradients"))), (2 * trained + 4 * 4, 3 * trained)
+        )
+        adapters = [
+            it for it in dump.named("aten::mm") if it.facts["module"].endswith("h.1.attn.c_attn.lora_A.default")
+        ]
         self.assertEqual([(it.flops, it.facts["precision"]) for it in adapters], [(2 * 8 * 256 * 512 * 8, "bf16")] * 9)
         self.assertEqual(answer["held_back"]["written"], [str(self.folder / "trained")])
         self.assertFalse((self.folder / "trained").exists())
@@ -25,14 +31,20 @@ class LibrariesTest(DryRunTest):
         self.save_model()
         answer = self.dry_run("libraries.py", "generate", "gpt")
         self.assertEqual(self.said["lengths"], [23, 23])
-        self.assertEqual([answer["purposes"][key] for key in ("parameters", "activations")], [self.said["parameters"], 0])
-        heads = [kernel.flops for kernel in self.dump().kernels if kernel.facts.get("module") == "GPT2LMHeadModel.lm_head"]
+        self.assertEqual(
+            [answer["purposes"][key] for key in ("parameters", "activations")], [self.said["parameters"], 0]
+        )
+        heads = [
+            kernel.flops for kernel in self.dump().kernels if kernel.facts.get("module") == "GPT2LMHeadModel.lm_head"
+        ]
         self.assertEqual([flops for flops in heads if flops], [2 * 512 * 8000] * 40)
 
     def test_a_resnet_with_workers_and_a_gradient_scaler(self) -> None:
         answer = self.dry_run("libraries.py", "resnet")
         self.assertEqual((answer["steps"], self.said["scale"]), (3, 65536))
-        self.assertEqual([answer["purposes"][key] for key in ("parameters", "optimiser_state")], [self.said["parameters"]] * 2)
+        self.assertEqual(
+            [answer["purposes"][key] for key in ("parameters", "optimiser_state")], [self.said["parameters"]] * 2
+        )
         first = self.dump().named("convolution")[0]
         self.assertEqual((first.facts["module"], first.facts["precision"]), ("ResNet.conv1", "fp16"))
         self.assertEqual(first.flops, 2 * 16 * 64 * 112 * 112 * 3 * 7 * 7)

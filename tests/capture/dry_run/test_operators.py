@@ -12,15 +12,23 @@ class OperatorsTest(DryRunTest):
         answer = self.dry_run("plain.py", "mlp")
         dump, product = self.dump(), 2 * 2048 * 1024 * 4096
         modules = ["Sequential.0", "Sequential.2", "Sequential.2", "Sequential.2", "Sequential.0"]
-        self.assertEqual([(it.facts["module"], it.flops, it.facts["precision"]) for it in dump.named("aten::mm")], [(module, product, "fp32") for module in modules] * 3)
+        self.assertEqual(
+            [(it.facts["module"], it.flops, it.facts["precision"]) for it in dump.named("aten::mm")],
+            [(module, product, "fp32") for module in modules] * 3,
+        )
         first = dump.named("aten::mm")[0]
         self.assertEqual(first.shapes, "fp32[2048,1024] fp32[1024,4096] -> fp32[2048,4096]")
-        self.assertEqual([(it.writes, it.size, dump.buffers[it.buffer].purpose) for it in first.accesses], [(False, 8 * MIB, "activations"), (False, 16 * MIB, "parameters"), (True, 32 * MIB, "temporaries")])
+        self.assertEqual(
+            [(it.writes, it.size, dump.buffers[it.buffer].purpose) for it in first.accesses],
+            [(False, 8 * MIB, "activations"), (False, 16 * MIB, "parameters"), (True, 32 * MIB, "temporaries")],
+        )
         self.assertEqual([it.module for it in dump.buffers if it.purpose == "parameters"], modules[:2])
         self.assertEqual(dump.sizes_of("gradients"), [16 * MIB] * 6)
         self.assertEqual(dump.sizes_of("optimiser_state"), [16 * MIB] * 4)
         self.assertEqual(dump.sizes_of("optimiser_temporaries"), [16 * MIB] * 6)
-        self.assertEqual([size for size in dump.sizes_of("activations") if size > 4], [8 * MIB, 32 * MIB] * 3)  # The input, and ReLU's result.
+        self.assertEqual(
+            [size for size in dump.sizes_of("activations") if size > 4], [8 * MIB, 32 * MIB] * 3
+        )  # The input, and ReLU's result.
         self.assertEqual(sum(answer["purposes"].values()), answer["peak_requested"])
         self.assertEqual(answer["steps"], 3)
         info = self.json("info", self.trace)
@@ -35,7 +43,9 @@ class OperatorsTest(DryRunTest):
         dump = self.dump()
         self.assertEqual(dump.named("aten::sin")[0].accesses[0], Access(False, 0, 4 * MIB, 4 * MIB))
         self.assertEqual(dump.named("aten::cos")[0].accesses[0], Access(False, 0, 0, 4095 * 4096 + 1024))
-        self.assertEqual([(it.writes, it.size) for it in dump.kernels[-1].accesses], [(False, 4 * MIB), (True, 4 * MIB)])
+        self.assertEqual(
+            [(it.writes, it.size) for it in dump.kernels[-1].accesses], [(False, 4 * MIB), (True, 4 * MIB)]
+        )
         read = self.json("replay", self.trace, "--machine", "h100")["memories"]["hbm"]["read_bytes"]
         self.assertAlmostEqual(read, 4 * MIB + 4 * MIB + 16 * 4096, delta=4096)
 
@@ -69,7 +79,9 @@ class OperatorsTest(DryRunTest):
         answer = self.dry_run(MODELS, "lstm")
         weights = 4 * 512 * (256 + 512 + 512 + 512)
         self.assertEqual(answer["purposes"]["parameters"], 4 * (weights + 2 * 8 * 512))
-        self.assertEqual([kernel.flops for kernel in self.dump().named("_cudnn_rnn")], [2 * weights * 3200, 4 * weights * 3200] * 3)
+        self.assertEqual(
+            [kernel.flops for kernel in self.dump().named("_cudnn_rnn")], [2 * weights * 3200, 4 * weights * 3200] * 3
+        )
         self.assertRegex(answer["guesses"][0]["what"], "recurrent network.* unknown")
 
     def test_fourier_transforms_and_linear_algebra(self) -> None:
@@ -85,19 +97,25 @@ class OperatorsTest(DryRunTest):
     def test_each_launch_of_a_graph_has_its_operators(self) -> None:
         answer = self.dry_run("plain.py", "graph")
         self.assertEqual(len(self.dump().named("aten::mm")), 2 * (1 + 5))
-        self.assertEqual((answer["peak_reserved"], answer["purposes"]["parameters"]), (self.said["peak_reserved"], 32 * MIB))
+        self.assertEqual(
+            (answer["peak_reserved"], answer["purposes"]["parameters"]), (self.said["peak_reserved"], 32 * MIB)
+        )
         self.assertEqual(self.json("info", self.trace)["private_pools"], 1)
 
     def test_streams_keep_their_order_and_uses(self) -> None:
         answer = self.dry_run("plain.py", "streams")
         dump = self.dump()
         side = dump.named("aten::sin")[0].stream
-        ordering = [f"{line.split()[0]}@{line.split()[1].partition('@')[2]}" for line in dump.lines if line.startswith(("record", "wait", "use", "kernel"))]
+        ordering = [
+            f"{line.split()[0]}@{line.split()[1].partition('@')[2]}"
+            for line in dump.lines
+            if line.startswith(("record", "wait", "use", "kernel"))
+        ]
         self.assertEqual(ordering[:5], ["kernel@0", "record@0", f"wait@{side}", f"kernel@{side}", f"use@{side}"])
         self.assertEqual(answer["peak_reserved"], self.said["peak_reserved"])
 
     def test_a_kernel_of_triton(self) -> None:
-        self.dry_run("plain.py", "triton_kernel")
+        self.dry_run("kernel.py")
         [kernel] = self.dump().named("double")
         self.assertEqual(kernel.accesses, [Access(False, 0, 0, 4 * MIB), Access(True, 1, 0, 8 * MIB)])
 
@@ -115,7 +133,10 @@ class OperatorsTest(DryRunTest):
     def test_migrations_move_its_data_and_differ_in_time(self) -> None:
         answer = self.dry_run("plain.py", "checkpointed")
         hbm = f"memory.hbm.capacity={answer['context'] + answer['peak_requested'] * 2 // 3}B"
-        results = [self.json("replay", self.trace, "--machine", "h100", "--set", hbm, "--migration", name) for name in ("none", "lru", "belady")]
+        results = [
+            self.json("replay", self.trace, "--machine", "h100", "--set", hbm, "--migration", name)
+            for name in ("none", "lru", "belady")
+        ]
         self.assertEqual([result["moved_bytes"] > 0 for result in results], [False, True, True])
         self.assertEqual(len({round(result["seconds"], 3) for result in results}), 3)
         self.assertLess(answer["seconds"], min(result["seconds"] for result in results))

@@ -26,7 +26,9 @@ class RanksTest(DryRunTest):
         self.assertEqual([rank["same_as"] for rank in answer["ranks"]], [None, *[7] * 6, None])
         self.assertEqual((answer["purposes"]["parameters"], answer["direct_bytes"]), (4 * LAYER, NCCL))
         reduced = groups_of(self.dump(5).collectives("all_reduce"))
-        self.assertEqual((sum(size for size, _ in reduced), {group for _, group in reduced}), (3 * 4 * LAYER, {"0:1:8"}))
+        self.assertEqual(
+            (sum(size for size, _ in reduced), {group for _, group in reduced}), (3 * 4 * LAYER, {"0:1:8"})
+        )
         self.assertEqual([rank["rank"] for rank in self.json("info", self.trace)["ranks"]], list(range(8)))
         self.opens_everywhere(self.trace)
 
@@ -51,7 +53,9 @@ class RanksTest(DryRunTest):
     def test_each_stage_of_a_pipeline_runs(self) -> None:
         answer = self.ranks("pipeline", 9)
         self.assertEqual([rank["same_as"] for rank in answer["ranks"]], [None, 2, None, None, 5, None, None, 8, None])
-        self.assertEqual([rank["purposes"]["parameters"] // LAYER for rank in answer["ranks"]], [1, 1, 1, 2, 2, 2, 3, 3, 3])
+        self.assertEqual(
+            [rank["purposes"]["parameters"] // LAYER for rank in answer["ranks"]], [1, 1, 1, 2, 2, 2, 3, 3, 3]
+        )
         sent = [(it["group"], it["peer"]) for it in self.dump(4).collectives("send") if int(it["bytes"]) == 2 * MIB]
         self.assertEqual(sorted(sent), [("1:3:3", "0")] * 12 + [("1:3:3", "2")] * 12)
 

@@ -15,7 +15,9 @@ class TruthTest(DryRunTest):
     @classmethod
     def setUpClass(cls) -> None:
         asks = "import importlib.metadata as m; print(m.version('torch'))"
-        if not subprocess.run([PYTHON, "-c", asks], capture_output=True, text=True, check=True).stdout.startswith("2.11."):
+        if not subprocess.run([PYTHON, "-c", asks], capture_output=True, text=True, check=True).stdout.startswith(
+            "2.11."
+        ):
             raise unittest.SkipTest("the recordings were made with PyTorch 2.11")
 
     def same_requests(self, recording: Path) -> None:

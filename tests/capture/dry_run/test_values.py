@@ -19,7 +19,13 @@ class ValuesTest(DryRunTest):
         everything = 65536 * 8
         expected = {"routed": [16384] * 8, "selected": everything, "distinct": everything, "mean": 1}
         self.assertEqual(self.said, {**expected, "finite": True, "nan": False})
-        for name, rule in {"routed": "evenly", "selected": "every element", "distinct": "all different", "mean": "as 1", "finite": "all()"}.items():
+        for name, rule in {
+            "routed": "evenly",
+            "selected": "every element",
+            "distinct": "all different",
+            "mean": "as 1",
+            "finite": "all()",
+        }.items():
             self.assertIn(rule, self.guesses_at(answer, "plain.py", f"say({name}="))
 
     def test_random_numbers_follow_the_gpus_seed_and_leave_the_cpus_alone(self) -> None:
@@ -28,7 +34,10 @@ class ValuesTest(DryRunTest):
         self.assertIn("random numbers", self.guesses_at(answer, "plain.py", "say(repeats="))
 
     def test_large_weights_are_neither_filled_nor_read(self) -> None:
-        tensors = {f"{i}.weight": {"dtype": "F32", "shape": [16384, 16384], "data_offsets": [i * GIB, (i + 1) * GIB]} for i in range(4)}
+        tensors = {
+            f"{i}.weight": {"dtype": "F32", "shape": [16384, 16384], "data_offsets": [i * GIB, (i + 1) * GIB]}
+            for i in range(4)
+        }
         header = json.dumps(tensors).encode().ljust(1024)
         with self.write("weights.safetensors", struct.pack("<Q", len(header)) + header).open("ab") as file:
             file.truncate(8 + len(header) + 4 * GIB)

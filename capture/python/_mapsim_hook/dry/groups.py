@@ -138,9 +138,34 @@ def follow_collective(c10d: Any, name: str, after: Any) -> None:
     setattr(c10d, name, followed)
 
 
+def of_new_group(_c10d: Any, given: dict[str, Any]) -> tuple[int, int]:
+    return given["group_size"], given["group_rank"] or 0
+
+
+def of_split_group(c10d: Any, given: dict[str, Any]) -> tuple[int, int]:
+    own = c10d.get_rank(given.get("parent_pg"))
+    return next(((len(part), list(part).index(own)) for part in given.get("split_ranks") or () if own in part), (0, 0))
+
+
+def announce_groups(c10d: Any, name: str, size_and_place: Any) -> None:
+    """NCCL learns of a group that is split off from all its ranks. The stand-in has to be told."""
+    make = getattr(c10d, name)
+
+    @functools.wraps(make)
+    def announced(*arguments: Any, **keywords: Any) -> Any:
+        if observer.current is not None:
+            size, place = size_and_place(c10d, inspect.signature(make).bind(*arguments, **keywords).arguments)
+            observer.current.groups.known = {None: (size, 0, 0, place)}  # A destroyed group's name may come again.
+        return make(*arguments, **keywords)
+
+    setattr(c10d, name, announced)
+
+
 def attach(_name: str, c10d: Any) -> None:
     handlers = sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers
     handlers.update(dict.fromkeys(("env", "tcp", "file"), functools.partial(meet_nobody, c10d)))
     c10d.ProcessGroupGloo = fake_gloo()
+    announce_groups(c10d, "_new_process_group_helper", of_new_group)
+    announce_groups(c10d, "split_group", of_split_group)
     for name, after in {"barrier": after_barrier, "broadcast": after_broadcast, "all_reduce": after_all_reduce}.items():
         follow_collective(c10d, name, after)

@@ -1,8 +1,8 @@
 """The ranks of a job on one CPU. Only those run that can differ.
 
-Rank 0 starts the last rank, which stands for the ordinary ones. A rank also starts each one that it sends to or receives
-from, which finds the stages of a pipeline, and each one whose broadcast it must read. A rank is started by running this
-process's own command again. While it runs, it holds a lock on a file in the job's folder.
+Rank 0 starts the last rank, which stands for the ordinary ones. A rank also starts each one that it sends to or
+receives from, which finds the stages of a pipeline, and each one whose broadcast it must read. A rank is started by
+running this process's own command again. While it runs, it holds a lock on a file in the job's folder.
 """
 
 from __future__ import annotations
@@ -85,11 +85,10 @@ class Job:
         )
         os.close(lock)
 
-    def meet_peer(self, peer: int) -> int:
+    def meet_peer(self, peer: int) -> None:
         if peer not in self.peers and "MAPSIM_ONLY_RANK" not in os.environ:
             self.start(peer)
         self.peers.add(peer)
-        return self.rank
 
     def has_ended(self, rank: int, waited: float) -> bool:
         try:

@@ -19,7 +19,9 @@ STOP_AFTER = int(os.environ.get("MAPSIM_STOP_AFTER", "0"))
 # A job that has taken no step and reached no new peak is stopped after this many seconds of operators. One with an
 # optimiser may be accumulating gradients.
 PATIENCE, PATIENCE_WITH_OPTIMISER = 15, 300
-MOST_LEAD = 10  # An optimiser that steps rarely holds the job up only until another has taken this many times its steps.
+MOST_LEAD = (
+    10  # An optimiser that steps rarely holds the job up only until another has taken this many times its steps.
+)
 
 
 def leave(status: int) -> NoReturn:

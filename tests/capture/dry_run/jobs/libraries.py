@@ -9,7 +9,9 @@ from common import run_named, say, train
 def save_model(folder: str) -> None:
     from transformers import GPT2Config, GPT2LMHeadModel
 
-    GPT2LMHeadModel(GPT2Config(vocab_size=8000, n_layer=2, n_embd=512, n_head=8, eos_token_id=0)).save_pretrained(folder)
+    GPT2LMHeadModel(GPT2Config(vocab_size=8000, n_layer=2, n_embd=512, n_head=8, eos_token_id=0)).save_pretrained(
+        folder
+    )
 
 
 def trainer(folder: str) -> None:
@@ -17,7 +19,10 @@ def trainer(folder: str) -> None:
     from transformers import AutoModelForCausalLM, Trainer, TrainingArguments
 
     model = get_peft_model(AutoModelForCausalLM.from_pretrained(folder), LoraConfig(task_type="CAUSAL_LM", r=8))
-    say(all=sum(p.nbytes for p in model.parameters()), trained=sum(p.nbytes for p in model.parameters() if p.requires_grad))
+    say(
+        all=sum(p.nbytes for p in model.parameters()),
+        trained=sum(p.nbytes for p in model.parameters() if p.requires_grad),
+    )
     rows = [{"input_ids": list(range(256)), "labels": list(range(256))}] * 640
     settings = TrainingArguments("trained", bf16=True, logging_steps=1, save_steps=1, disable_tqdm=True)
     Trainer(model, settings, train_dataset=rows).train()

@@ -70,7 +70,10 @@ def small_values() -> None:
         }
 
     on_gpu, on_cpu = results(numbers.cuda(), grid.cuda()), results(numbers, grid)
-    same = {name: on_gpu[name].shape == it.shape and it.allclose(on_gpu[name].cpu(), atol=1e-5) for name, it in on_cpu.items()}
+    same = {
+        name: on_gpu[name].shape == it.shape and it.allclose(on_gpu[name].cpu(), atol=1e-5)
+        for name, it in on_cpu.items()
+    }
     say(wrong=[name for name, is_same in same.items() if not is_same], checked=len(same))
 
 
@@ -154,21 +157,6 @@ def streams() -> None:
     say(peak_reserved=torch.cuda.max_memory_reserved())
 
 
-def triton_kernel() -> None:
-    global tl  # Older releases of Triton look for it there.
-    import triton
-    import triton.language as tl
-
-    @triton.jit  # type: ignore[untyped-decorator]
-    def double(source, target, size: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        places = tl.program_id(0) * size + tl.arange(0, size)
-        pointers = target + places
-        tl.store(pointers, 2 * tl.load(source + places))
-
-    source, target = torch.ones(MIB, device="cuda"), torch.zeros(2 * MIB, device="cuda")
-    double[(1024,)](source, target, 1024)
-
-
 def checkpointed() -> None:
     from torch.utils.checkpoint import checkpoint
 
@@ -199,7 +187,11 @@ def large_weights(checkpoint: str) -> None:
     converted = {name: tensor.half() for name, tensor in load_file(f"{checkpoint}.safetensors").items()}
     model.bfloat16().cuda()
     mask = torch.rand(MIB) < 0.5
-    say(rss=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10, share=mask.float().mean().item(), loaded=len(converted))
+    say(
+        rss=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10,
+        share=mask.float().mean().item(),
+        loaded=len(converted),
+    )
 
 
 def saves() -> None:
@@ -244,9 +236,10 @@ def recovers() -> None:
     while True:
         try:
             torch.empty(size * MIB, dtype=torch.uint8, device="cuda")
-            return say(size=size)
+            break
         except torch.cuda.OutOfMemoryError:
             size //= 2
+    say(size=size)
 
 
 def unanswered(way: str) -> None:
