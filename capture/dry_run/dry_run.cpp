@@ -14,6 +14,7 @@ namespace {
 
 std::vector<const DryReport*> reports_of(const Attempt& attempt) {
   std::vector<const DryReport*> reports;
+  reports.reserve(attempt.processes.size() + attempt.idle.size());
   for (const DryProcess& process : attempt.processes) reports.push_back(&process.report);
   for (const RawProcess& process : attempt.idle) reports.push_back(&process.report);
   return reports;

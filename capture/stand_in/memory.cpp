@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <bit>
 #include <cstring>
 #include <map>
 
@@ -19,9 +20,7 @@ constexpr std::size_t most_copied = std::size_t{1} << 20U;
 
 std::uint64_t round_up(std::uint64_t size, std::uint64_t unit = granularity) { return (size + unit - 1) / unit * unit; }
 std::uint64_t number(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
-void* pointer_to(std::uint64_t address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+void* pointer_to(std::uint64_t address) { return std::bit_cast<void*>(address); }
 
 void* map_untouched(std::uint64_t size) {
   void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
