@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <limits>
+#include <set>
 
 #include "cli/caller.hpp"
 #include "cli/progress_bar.hpp"
@@ -123,6 +124,23 @@ void warn(const std::string& message) {
 void print_notes(const std::vector<std::string>& notes, bool beside_json) {
   if (Current<Caller>::get() != nullptr) return;
   for (const std::string& note : notes) fmt::print(beside_json ? stderr : stdout, "note: {}\n", printable(note));
+}
+
+std::vector<std::string> notes_of_ranks(const std::vector<std::pair<std::string, std::string>>& paths_and_notes) {
+  constexpr std::size_t most_apart = 3;
+  std::map<std::string, std::set<std::string>> paths;
+  for (const auto& [path, note] : paths_and_notes) paths[note].insert(path);
+  std::vector<std::string> notes;
+  for (const auto& [path, note] : paths_and_notes) {
+    std::set<std::string>& having = paths[note];
+    if (having.size() > most_apart) {
+      notes.push_back(fmt::format("{} and {} more: {}", file_name(path), having.size() - 1, note));
+      having.clear();
+    } else if (having.erase(path) != 0) {
+      notes.push_back(fmt::format("{}: {}", file_name(path), note));
+    }
+  }
+  return notes;
 }
 
 std::string describe(const std::optional<OutOfMemory>& oom) {

@@ -63,6 +63,9 @@ void warn(const std::string& message);
 /// Beside a table they are part of the result. Beside JSON, which holds them too, they go to standard error.
 void print_notes(const std::vector<std::string>& notes, bool beside_json);
 
+/// Each note with the name of its rank's file in front. One that many ranks have stands once.
+std::vector<std::string> notes_of_ranks(const std::vector<std::pair<std::string, std::string>>& paths_and_notes);
+
 /// `no`, or `4.94 GiB at event 279`
 std::string describe(const std::optional<OutOfMemory>& oom);
 /// To standard output, or to the `Caller`.

@@ -91,6 +91,7 @@ Exit dry_run_job(const Arguments& arguments) {
   if (answer.trace) capture::save_dry_run(run, *answer.trace, arguments.has(force_flag), warn);
   answer.run = &run;
   answer.capacity = options.capacity;
+  answer.only_rank = options.only_rank;
   answer.card_flags = arguments.has(room_flag()) ? "--capacity " + shell_word(*arguments.one(room_flag()))
                                                  : "--machine " + shell_word(machine_name);
   const auto need = [](const RunNeeds& needs) { return needs.min_capacity.value_or(max_size); };
@@ -98,10 +99,12 @@ Exit dry_run_job(const Arguments& arguments) {
     std::vector<RunNeeds> gpus;
     for (const Run& one : process.file.runs) {
       if (!present(one.recording).at_driver_level)
-        gpus.push_back(needs_of({&one, &process.file.symbols}, answer.card, options.capacity));
+        gpus.push_back(
+            needs_of({&one, &process.file.symbols}, answer.card, options.capacity, !run.refusal || run.has_recovered));
     }
     if (gpus.empty()) fail("{}; please report this", joined(process.file.runs.front().notes, "; "));
     answer.needs.push_back(std::ranges::max(gpus, {}, need));
+    if (run.processes.size() == 1 && gpus.size() > 1) answer.gpus = gpus;
   }
   answer.worst = static_cast<std::size_t>(std::ranges::max_element(answer.needs, {}, need) - answer.needs.begin());
   print_dry_run(answer, arguments.has(json_flag));

@@ -26,6 +26,8 @@ std::uint64_t steps_of(const DryRunAnswer& answer, std::size_t process) {
 
 std::vector<std::string> notes_of_dry_run(const DryRunAnswer& answer) {
   std::vector<std::string> notes = answer.run->notes;
+  if (answer.only_rank)
+    notes.push_back(fmt::format("these figures are of rank {} alone, and another may need more", *answer.only_rank));
   const Bytes need = answer.needs[answer.worst].min_capacity.value_or(max_size);
   if (answer.fits() && answer.capacity == answer.card.usable() && need + context_growth > answer.card.usable()) {
     notes.push_back(fmt::format(
@@ -88,6 +90,10 @@ Json json_of_dry_run(const DryRunAnswer& answer) {
                                  {"notes", Json::array(notes)}});
   if (processes.size() > 1 || !run.process_of_rank.empty())
     members.emplace_back("ranks", json_of_ranks(answer, processes));
+  Json::Items gpus;
+  for (const RunNeeds& needs : answer.gpus)
+    gpus.push_back(Json::object(members_of(needs, answer.trace.value_or(""), *answer.machine)));
+  if (!gpus.empty()) members.emplace_back("devices", Json::array(gpus));
   return Json::object(std::move(members));
 }
 
@@ -100,13 +106,17 @@ std::string verdict_of_dry_run(const DryRunAnswer& answer) {
   const RunNeeds& worst = answer.needs[answer.worst];
   const std::string who = answer.run->process_of_rank.empty() ? "It" : fmt::format("Rank {}", worst.source.run->rank);
   const std::string needs = fmt::format("{} needs {}", who, need_in_words(answer, worst));
+  const std::string job = answer.only_rank ? fmt::format("Rank {} of the job", *answer.only_rank) : "The job";
   const std::string card = printable(answer.card.name);
   if (!answer.capacity && answer.fits())
     return fmt::format("{} on {}, which leaves a job {}.", needs, card, format_size(answer.card.usable()));
   const std::string room = format_size(answer.capacity.value_or(capture::most_dry_room));
   if (answer.fits())
-    return fmt::format("The job fits on {}{}. {} of {}.", card, answer.run->is_cut_short ? ", as far as it ran" : "",
+    return fmt::format("{} fits on {}{}. {} of {}.", job, card, answer.run->is_cut_short ? ", as far as it ran" : "",
                        needs, room);
+  if (answer.run->has_recovered)
+    return fmt::format("{} runs out of memory on {}, but catches the error and goes on. {} of {} as it then runs.", job,
+                       card, needs, room);
   const bool would_fit_in_less = worst.min_capacity && answer.capacity && *worst.min_capacity <= *answer.capacity;
   if (would_fit_in_less)
     return fmt::format("The job does not fit on {}. With {} of room, its request for {} was refused.", card, room,
@@ -146,6 +156,17 @@ void print_processes(const DryRunAnswer& answer) {
                by_rank.empty() ? "itself" : counted(std::ranges::count(by_rank, i), "rank"),
                format_size(needs.result.peak_requested), format_size(needs.result.peak_reserved),
                need_in_words(answer, needs)});
+  }
+  fmt::print("\n{}", table.text());
+}
+
+void print_gpus(const DryRunAnswer& answer) {
+  if (answer.gpus.empty()) return;
+  Table table{"<>>>"};
+  table.add({"GPU", "peak requested", "peak reserved", "needs"});
+  for (const RunNeeds& needs : answer.gpus) {
+    table.add({device_name(needs.source.run->device), format_size(needs.result.peak_requested),
+               format_size(needs.result.peak_reserved), need_in_words(answer, needs)});
   }
   fmt::print("\n{}", table.text());
 }
@@ -207,6 +228,7 @@ void print_dry_run(const DryRunAnswer& answer, bool json) {
     fmt::print("\n{}\n", verdict_of_dry_run(answer));
     print_peak(answer);
     print_processes(answer);
+    print_gpus(answer);
     print_guesses(answer.run->guesses);
     print_held_back(answer.run->held_back);
     print_next_steps(answer);

@@ -15,7 +15,9 @@ struct DryRunAnswer {
   std::string card_flags;            ///< That give other commands the same room.
   std::optional<std::string> trace;  ///< Where it was written.
   std::vector<RunNeeds> needs;       ///< By process: those of its GPU that needs most.
+  std::vector<RunNeeds> gpus;        ///< Of a lone process that used several.
   std::size_t worst = 0;
+  std::optional<std::uint32_t> only_rank;
 
   [[nodiscard]] bool fits() const { return !run->refusal; }
 };

@@ -109,6 +109,7 @@ Exit info(const Arguments& arguments) {
   std::vector<Json::Members> ranks;
   std::vector<RankOutcome> outcomes;
   std::vector<std::string> notes;
+  std::vector<std::pair<std::string, std::string>> of_ranks;
   for (const std::string& path : files_of_job(arguments.operands.front(), warn)) {
     const TraceFile file = load_trace(path, selection);
     const Run& chosen = select_run(file, path, selection.device);
@@ -121,14 +122,14 @@ Exit info(const Arguments& arguments) {
                   (&run == &chosen && file.runs.size() > 1 ? " (chosen)" : ""),
               run);
     }
-    for (const std::string& note : chosen.notes)
-      notes.push_back(job ? fmt::format("{}: {}", file_name(path), note) : note);
+    notes = chosen.notes;
+    for (const std::string& note : notes) of_ranks.emplace_back(path, note);
     ranks.push_back(members_of(path, file, chosen));
     outcomes.push_back(
         rank_outcome(chosen, recorded_oom(chosen), recorded_peak(chosen).value_or(chosen.trace.peak_requested)));
   }
   json ? print(json_of_operand(job, std::move(ranks), worst_rank(outcomes))) : fmt::print("{}", table.text());
-  print_notes(notes, json);
+  print_notes(job ? notes_of_ranks(of_ranks) : notes, json);
   return Exit::done;
 }
 

@@ -131,16 +131,17 @@ void print_fragmentation(const std::vector<Report>& reports, bool job) {
 }
 
 std::vector<std::string> notes_of(const std::vector<Report>& reports, bool job) {
+  std::vector<std::pair<std::string, std::string>> of_ranks;
   std::vector<std::string> notes;
   for (const Report& report : reports) {
     for (const Result& result : report.results) {
-      for (const std::string& text : result.notes) {
-        const std::string note = job ? fmt::format("{}: {}", file_name(report.path), text) : text;
-        if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+      for (const std::string& note : result.notes) {
+        if (job) of_ranks.emplace_back(report.path, note);
+        if (!job && std::ranges::count(notes, note) == 0) notes.push_back(note);
       }
     }
   }
-  return notes;
+  return job ? notes_of_ranks(of_ranks) : notes;
 }
 
 void print_tables(const Reports& reports) {

@@ -33,7 +33,7 @@ if(MAPSIM_SANITIZE)
   list(FILTER scripts EXCLUDE REGEX "/test_browser")  # The page is the same from either build.
   # These spend their time in other programs, or in long searches over code that other tests reach.
   list(FILTER scripts EXCLUDE REGEX "/test_(real|real_bfc|real_pools|python_hook|league|cpu_training|manual|layouts)\\.py")
-  list(FILTER scripts EXCLUDE REGEX "/dry_run/test_(truth|values|libraries|gpu_check)\\.py")
+  list(FILTER scripts EXCLUDE REGEX "/dry_run/test_(truth|values|operators|libraries|gpu_check)\\.py")
 endif()
 if(NOT MAPSIM_PYTHON)
   list(FILTER scripts EXCLUDE REGEX "^tests/python/")

@@ -11,6 +11,17 @@ namespace {
 constexpr std::uint64_t need_effort = 60'000'000;
 constexpr AddressOrder stand_ins_order = AddressOrder::falling;
 
+/// For a job that went on after each refusal, and so did without what it was refused.
+Run without_refused_requests(const Run& run, const Symbols& symbols) {
+  std::vector<std::string> unused;
+  Run copy{.trace = run.trace, .presumed_allocator = recorded_settings(run, unused).spec().text()};
+  for (const Event& event : copy.trace.events) {
+    if (event.op == Op::attempt) copy.trace.buffers[event.subject].size = 0_B;
+  }
+  seal(copy.trace, symbols);
+  return copy;
+}
+
 std::optional<Bytes> smallest_capacity(const Run& run, const Card& card, std::optional<Bytes> known_to_run) {
   const Demand demand{{&run}, card.costs};
   if (demand.floor > most_searched) return std::nullopt;
@@ -49,17 +60,16 @@ PeakByPurpose peak_by_purpose(const Trace& trace) {
   return peak;
 }
 
-RunNeeds needs_of(Source source, const Card& card, std::optional<Bytes> capacity) {
-  const Run& run = *source.run;
-  RunNeeds needs{
-      source, replay(run, {.capacity = capacity.value_or(unlimited), .order = stand_ins_order, .costs = card.costs})};
+RunNeeds needs_of(Source source, const Card& card, std::optional<Bytes> capacity, bool went_on) {
+  const Run& whole = *source.run;
+  const auto granted =
+      went_on && recorded_oom(whole) ? std::optional{without_refused_requests(whole, *source.symbols)} : std::nullopt;
+  const Run& run = granted ? *granted : whole;
+  ReplayOptions options{.capacity = capacity.value_or(unlimited), .order = stand_ins_order, .costs = card.costs};
+  RunNeeds needs{source, replay(run, options)};
   needs.oom = recorded_oom(run) ? recorded_oom(run) : needs.result.oom;
-  if (recorded_oom(run)) {  // A replay ends at the first refusal, and the job may have gone on.
-    needs.result.peak_requested = run.trace.peak_requested;
-    needs.result.peak_reserved = std::max(needs.result.peak_reserved, recorded_peak(run).value_or(0_B));
-  } else if (needs.oom) {
-    needs.result = replay(run, {.capacity = unlimited, .order = stand_ins_order, .costs = card.costs});
-  }
+  options.capacity = unlimited;
+  if (needs.oom && !recorded_oom(run)) needs.result = replay(run, options);
   needs.result.capacity = capacity;
   needs.min_capacity = smallest_capacity(run, card, needs.oom ? std::nullopt : capacity);
   needs.peak = peak_by_purpose(run.trace);
@@ -71,7 +81,9 @@ Json::Members members_of(const RunNeeds& needs, const std::string& trace, const 
   result.oom = needs.oom;
   const Outcome outcome =
       replay_on(machine, {&needs.source, 1},
-                {.capacity = needs.oom ? std::nullopt : result.capacity, .order = stand_ins_order}, {});
+                {.capacity = needs.oom || recorded_oom(*needs.source.run) ? std::optional{unlimited} : result.capacity,
+                 .order = stand_ins_order},
+                {});
   result.notes = outcome.allocations.front().notes;
   Json::Members members = members_of(facts_of(trace, *needs.source.run, 0), result);
   Json::Members more = members_of(outcome.traces.front());

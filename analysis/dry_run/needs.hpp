@@ -27,8 +27,8 @@ struct RunNeeds {
   PeakByPurpose peak;
 };
 
-/// `capacity` is nothing for no limit. Throws InputError.
-RunNeeds needs_of(Source source, const Card& card, std::optional<Bytes> capacity);
+/// `capacity` is nothing for no limit. If the job `went_on` after its refusals, they do not count. Throws InputError.
+RunNeeds needs_of(Source source, const Card& card, std::optional<Bytes> capacity, bool went_on);
 
 /// The keys of `replay --machine`, and `min_capacity`, `purposes` and `direct_bytes`. The last one is `notes`.
 Json::Members members_of(const RunNeeds& needs, const std::string& trace, const Machine& machine);

@@ -188,6 +188,7 @@ void take_observed(const std::vector<Call>& records, RawProcess& process, Symbol
       case Kind::history: histories[device].add(record, names.stack(record.text())); break;
       case Kind::segment_pool: histories[device].name_pool(record); break;
       case Kind::step: process.steps.push_back(record.when()); break;
+      case Kind::recovery: process.recoveries.emplace_back(record.size); break;
       case Kind::guess: count_guess(symbols[record.text()], process.guesses); break;
       case Kind::label: checked(record.extra, Purpose::other); [[fallthrough]];
       case Kind::use: of_buffers.push_back(record); break;

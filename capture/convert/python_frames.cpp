@@ -61,10 +61,16 @@ DryReport read_report(const pickle::Document& document, pickle::Value report) {
     for (const pickle::Value rank : document.items(document.get(report, key))) listed.push_back(count(rank));
     return listed;
   };
+  std::vector<std::string> notes;
+  for (const pickle::Value note : document.items(document.get(report, "notes")))
+    notes.emplace_back(document.text(note));
   return {.is_given = true,
           .ending = text("ending"),
           .error = text("error"),
           .refusal = text("refusal"),
+          .joined_at = text("joined_at"),
+          .notes = notes,
+          .lacks_steps = document.get(report, "lacks_steps").index() != 0,
           .steps = static_cast<std::uint64_t>(count(document.get(report, "steps"))),
           .ranks = count(document.get(report, "ranks")),
           .peers = ranks("peers"),

@@ -60,9 +60,12 @@ void add_guess(std::vector<Guess>& guesses, const Guess& guess);
 /// What the hook of a dry run says of its process at the end.
 struct DryReport {
   bool is_given = false;
-  std::string ending;   ///< `finished`, `stopped` after its steps, `stalled` without a step, or `crashed`.
-  std::string error;    ///< The exception that it died of.
-  std::string refusal;  ///< Why it cannot be run dry.
+  std::string ending;     ///< `finished`, `stopped` after its steps, `stalled` without a step, or `crashed`.
+  std::string error;      ///< The exception that it died of.
+  std::string refusal;    ///< Why it cannot be run dry.
+  std::string joined_at;  ///< The line at which it joined a job.
+  std::vector<std::string> notes;
+  bool lacks_steps = false;  ///< An optimiser had not stepped when it was stopped.
   std::uint64_t steps = 0;
   std::int32_t ranks = 0;            ///< Of its job, if it joined one.
   std::vector<std::int32_t> peers;   ///< The ranks that it sent to or received from.
@@ -84,7 +87,8 @@ struct RawProcess {
   std::vector<std::int64_t> steps;  ///< When each optimiser step ended.
   std::vector<Operation> operations;
   std::vector<Guess> guesses;
-  std::string unanswered;  ///< The call at which the stand-in ended it.
+  std::vector<Bytes> recoveries;  ///< The refused requests that an operator did without.
+  std::string unanswered;         ///< The call at which the stand-in ended it.
   DryReport report;
   std::vector<std::string> notes;
 

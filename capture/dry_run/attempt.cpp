@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 
 #include "capture/launch/support.hpp"
@@ -93,6 +94,8 @@ Variables first_rank(const DryRunOptions& options) {
 
 Variables job_variables(const DryRunOptions& options, Bytes room, const RunFolder& folder, const fs::path& cache) {
   Variables variables = first_rank(options);
+  if (room == most_dry_room) variables["MAPSIM_NO_LIMIT"] = "1";
+  if (!options.allows_writes) variables["MAPSIM_HELD_BACK_SINCE"] = std::to_string(std::time(nullptr));
   variables.insert({{variable::spool, folder.spool()},
                     {variable::operators, "1"},
                     {variable::card, card_text(options, room)},
@@ -124,8 +127,9 @@ void read_process(const std::string& path, Attempt& attempt) {
   if (attempt.unanswered.empty()) attempt.unanswered = process.unanswered;
   if (process.torch.devices.empty()) return attempt.idle.push_back(std::move(process));
   for (const Guess& guess : process.guesses) add_guess(attempt.guesses, guess);
-  DryReport report = process.report;
-  attempt.processes.push_back({to_trace(std::move(process), std::move(symbols)), std::move(report)});
+  DryProcess read{.report = process.report, .recoveries = process.recoveries};
+  read.file = to_trace(std::move(process), std::move(symbols));
+  attempt.processes.push_back(std::move(read));
 }
 
 Attempt attempt_in(const RunFolder& folder, const DryRunOptions& options, Bytes room, JobOutput output) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ranges>
+#include <set>
 
 #include "capture/dry_run/attempt.hpp"
 #include "capture/dry_run/whole_job.hpp"
@@ -48,28 +49,49 @@ std::optional<std::string> crash_of(const Attempt& attempt) {
   return std::nullopt;
 }
 
+/// The refusals that raised an error in the job.
+std::vector<Refusal> errors_of(const DryProcess& process, const Run& run) {
+  std::multiset<Bytes> recovered{process.recoveries.begin(), process.recoveries.end()};
+  std::vector<Refusal> errors;
+  for (const Failure& failure : present(run.recording).failures) {
+    const Bytes size = run.trace.buffers[run.trace.events[failure.event].subject].size;
+    if (recovered.extract(size).empty()) errors.push_back({run.rank, failure.event, size});
+  }
+  return errors;
+}
+
 std::optional<Refusal> refusal_in(const Attempt& attempt) {
   for (const DryProcess& process : attempt.processes) {
     for (const Run& run : process.file.runs) {
-      if (const std::vector<Failure>& failures = present(run.recording).failures; !failures.empty()) {
-        const std::uint32_t event = failures.front().event;
-        return Refusal{run.rank, event, run.trace.buffers[run.trace.events[event].subject].size};
-      }
+      if (const std::vector<Refusal> errors = errors_of(process, run); !errors.empty()) return errors.front();
     }
   }
   return std::nullopt;
 }
 
-/// Whether some process got no further than its last refused request.
+/// Whether some process got no further than its last such error.
 bool ends_at_refusal(const Attempt& attempt) {
   return std::ranges::any_of(attempt.processes, [](const DryProcess& process) {
     return std::ranges::any_of(process.file.runs, [&](const Run& run) {
-      const std::vector<Event>& events = run.trace.events;
-      if (present(run.recording).failures.empty()) return false;
-      const auto last = std::find_if(events.rbegin(), events.rend(), std::mem_fn(&Event::is_request));
-      return last->op == Op::attempt || lower_case(process.report.error).find("out of memory") != std::string::npos;
+      const std::vector<Refusal> errors = errors_of(process, run);
+      if (errors.empty()) return false;
+      return std::ranges::count(std::span{run.trace.events}.subspan(errors.back().event), Op::alloc, &Event::op) == 0 ||
+             lower_case(process.report.error).find("out of memory") != std::string::npos;
     });
   });
+}
+
+void add_note(std::vector<std::string>& notes, const std::string& note) {
+  if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+}
+
+void note_what_processes_say(const Attempt& attempt, DryRun& result) {
+  for (const DryProcess& process : attempt.processes) {
+    for (const std::string& note : process.report.notes) add_note(result.notes, note);
+  }
+  if (attempt.outcome.ending.status != 0 && any_ended(attempt, "stopped") && !ends_at_refusal(attempt))
+    add_note(result.notes,
+             "the command went on after its training was stopped, and failed; --stop-after 0 lets the training end");
 }
 
 /// Throws InputError if the run tells nothing of the job's memory.
@@ -88,7 +110,7 @@ void require_result(const Attempt& attempt) {
     if (!attempt.guesses.empty())
       advice += fmt::format(". If it runs on a GPU, a guess may be the cause; the last was at {}: {}",
                             attempt.guesses.back().line, attempt.guesses.back().what);
-    for (const std::string& note : attempt.outcome.notes) advice += ". Note that " + note;
+    for (const std::string& note : attempt.outcome.notes) advice += "; " + note;
     fail("the job crashed with {}; {}", printable(*crash), printable(advice));
   }
   if (!attempt.processes.empty()) return;
@@ -122,6 +144,7 @@ void run_without_limit(const DryRunOptions& options, Attempt& attempt, DryRun& r
 void note_steps(const Attempt& attempt, DryRun& result) {
   const auto steps = std::ranges::max(
       attempt.processes | std::views::transform([](const DryProcess& process) { return process.report.steps; }));
+  result.is_cut_short |= std::ranges::any_of(reports_of(attempt), &DryReport::lacks_steps);
   if (any_ended(attempt, "stalled")) {
     result.is_cut_short = true;
     result.notes.push_back(fmt::format(
@@ -148,7 +171,7 @@ void keep_chosen_ranks(const DryRunOptions& options, Attempt& attempt, DryRun& r
            *options.only_rank);
   } else if (options.ranks.value_or(1) > 1 && attempt.processes.back().rank() == no_rank) {
     result.notes.emplace_back(
-        "the job never called init_process_group, so it ran as one process and --ranks did nothing");
+        "the job never called init_process_group, so it ran as one process; --ranks only showed it more GPUs");
   }
 }
 
@@ -159,21 +182,29 @@ DryRun dry_run(const DryRunOptions& options) {
   require_result(attempt);
   DryRun result{.notes = attempt.outcome.notes};
   keep_chosen_ranks(options, attempt, result);
+  note_what_processes_say(attempt, result);
   result.refusal = refusal_in(attempt);
   if (ends_at_refusal(attempt) && options.capacity) {
     run_without_limit(options, attempt, result);
     if (options.only_rank) keep_chosen_ranks(options, attempt, result);
   } else if (result.refusal) {
-    result.is_cut_short = true;
-    if (!ends_at_refusal(attempt))
-      result.notes.emplace_back(
-          "the job caught its out-of-memory error and went on; --capacity unlimited shows what it would have needed");
+    result.has_recovered = !ends_at_refusal(attempt);
+    result.is_cut_short = !result.has_recovered;
+  } else if (std::ranges::any_of(attempt.processes, [](const DryProcess& it) { return !it.recoveries.empty(); })) {
+    result.notes.emplace_back(
+        "the card refused a workspace, so PyTorch chose a kernel that needs less and may be slower");
   }
+  note_what_processes_say(attempt, result);
   note_steps(attempt, result);
   result.guesses = std::move(attempt.guesses);
   result.held_back = std::move(attempt.outcome.held_back);
   result.processes = std::move(attempt.processes);
   if (!options.only_rank) result.process_of_rank = processes_by_rank(result.processes);
+  if (result.process_of_rank.size() > result.processes.size()) {
+    result.guesses.push_back(
+        {"a rank that did not run is taken to be like the last one at its stage; --only-rank runs any",
+         result.processes.front().report.joined_at, result.process_of_rank.size() - result.processes.size()});
+  }
   for (DryProcess& process : result.processes) {
     for (Run& run : process.file.runs)
       run.notes.push_back(

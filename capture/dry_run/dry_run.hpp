@@ -40,11 +40,12 @@ struct DryRunOptions {
 struct DryProcess {
   TraceFile file;
   DryReport report;
+  std::vector<Bytes> recoveries;  ///< The refused requests that an operator did without.
 
   [[nodiscard]] std::int32_t rank() const { return file.runs.front().rank; }
 };
 
-/// The first request that the card refused.
+/// The first request that the card refused, and that raised an error.
 struct Refusal {
   std::int32_t rank = no_rank;
   std::uint32_t event = 0;
@@ -57,7 +58,8 @@ struct DryRun {
   /// For each rank of a job: the process that ran as it, or that stands for it. Empty if there are no ranks.
   std::vector<std::size_t> process_of_rank;
   std::optional<Refusal> refusal;
-  bool is_cut_short = false;  ///< The traces lack a part of what the job would do, so it may need more.
+  bool has_recovered = false;  ///< The job caught that error, and went on.
+  bool is_cut_short = false;   ///< The traces lack a part of what the job would do, so it may need more.
   std::vector<Guess> guesses;
   HeldBack held_back;
   std::vector<std::string> notes;

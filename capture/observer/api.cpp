@@ -97,7 +97,9 @@ MAPSIM_OBSERVER_API void mapsim_add_operand(Call* call, c10::TensorImpl* tensor,
 MAPSIM_OBSERVER_API void mapsim_end_kernel(Call* call) { end_call(*std::unique_ptr<Call>{call}); }
 
 MAPSIM_OBSERVER_API void mapsim_guess(const char* what) { guess(what); }
-MAPSIM_OBSERVER_API void mapsim_ignore_contents(c10::StorageImpl* storage) { ignore_contents(*storage); }
+MAPSIM_OBSERVER_API void mapsim_set_host_contents(c10::StorageImpl* storage, int contents) {
+  set_host_contents(*storage, static_cast<HostContents>(contents));
+}
 
 MAPSIM_OBSERVER_API void mapsim_finish() {
   if (the_observer->is_active.exchange(false)) the_observer->log.close();

@@ -46,6 +46,7 @@ void add_block(Block made) {
   const Thread& thread = this_thread();
   Blocks& blocks = Blocks::get();
   made.number = blocks.count++;
+  for (Call* const call : thread.calls) call->made.push_back(made.address);
   made.is_from_forward = !thread.is_in_backward();
   const auto block = std::make_shared<Block>(std::move(made));
   label(*block, purpose_by_maker(thread), thread.place.module);
@@ -91,6 +92,8 @@ void on_entry(const Entry& entry) {
   const auto address = static_cast<std::uint64_t>(entry.addr_);
   const bool asks = *action == Entry::ALLOC || *action == Entry::OOM;
   const Stack* const stack = asks ? stack_of_request() : nullptr;
+  if (*action == Entry::OOM && !this_thread().calls.empty())
+    this_thread().calls.front()->refused.push_back(entry.size_);
   if (*action == Entry::FREE_REQUESTED) remove_block(address);
   the_observer->log.add({.kind = Kind::history,
                          .device = device,

@@ -46,7 +46,10 @@ struct Call : at::ObserverContext {
   // In a dry run.
   std::uint64_t launches_before = 0;
   std::uint64_t inner_launches = 0;
-  std::optional<std::int64_t> count;  ///< What it gets if it reads a count back from the device.
+  std::uint64_t own_launches = 0;      ///< When it last called another operator.
+  std::vector<std::uint64_t> made;     ///< The addresses of the blocks that were made within it.
+  std::vector<std::uint64_t> refused;  ///< The sizes of the requests that failed within it.
+  std::optional<std::int64_t> count;   ///< What it gets if it reads a count back from the device.
 
   /// The argument of that name, or None.
   [[nodiscard]] const c10::IValue& argument(std::string_view argument_name) const {

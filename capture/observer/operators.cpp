@@ -8,6 +8,7 @@
 #include "capture/observer/observer.hpp"
 #include "capture/observer/operands.hpp"
 #include "capture/observer/values/evaluation.hpp"
+#include "capture/observer/values/host_weights.hpp"
 
 namespace mapsim::observer {
 namespace {
@@ -71,6 +72,21 @@ void note_use(const Call& call) {
     guess("a block that another stream uses is taken to be free as soon as its tensor is");
 }
 
+/// An explicit instantiation may name a private member.
+at::StepCallbacks& callbacks_of(at::RecordFunction& function);
+template <at::StepCallbacks at::RecordFunction::*member>
+struct CallbacksOf {
+  friend at::StepCallbacks& callbacks_of(at::RecordFunction& function) { return function.*member; }
+};
+template struct CallbacksOf<&at::RecordFunction::step_callbacks_>;
+
+/// Older releases throw when they box a number of 2^63 or more for an observer, and half of all seeds are such.
+void spare_unsigned_result(const at::RecordFunction& function, const Call& call) {
+  if (is_any(call.name, {"aten::item", "aten::_local_scalar_dense"}) &&
+      call.arguments.at(0).toTensor().scalar_type() == at::kUInt64)
+    callbacks_of(const_cast<at::RecordFunction&>(function)).needs_outputs_ = false;
+}
+
 std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
   if (!the_observer->is_active) return nullptr;
   const auto name = function.operator_name();
@@ -80,6 +96,7 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function
   call->name = name->name;
   call->handle = c10::Dispatcher::singleton().findOp(*name);
   call->arguments.assign(function.inputs().begin(), function.inputs().end());
+  spare_unsigned_result(function, *call);
   if (function.seqNr() >= 0) call->saved = SavedTensors{*call};
   if (call->name.starts_with("c10d::")) describe_collective(*call);
   begin_call(*call);
@@ -105,6 +122,10 @@ void count_busy_second() {
 void finish_call(Call& call, const std::vector<c10::IValue>& results, std::uint64_t launches) {
   const bool is_dry = the_observer->stand_in != nullptr;
   if (call.name == "aten::record_stream") note_use(call);
+  if (std::uncaught_exceptions() == call.exceptions) {
+    for (const std::uint64_t size : call.refused) the_observer->log.add({.kind = Kind::recovery, .size = size});
+  }
+  if (is_dry && launches == 0 && call.has_found_place) watch_host_operator(call, results);
   if (is_dry ? launches == 0 : call.handle && is_view(call.handle->schema())) return;
   if (call.collective == Collective::none) find_operands(call, results);
   const bool has_launched = !is_dry || launches > call.inner_launches;
@@ -131,6 +152,7 @@ void begin_call(Call& call) {
   call.exceptions = std::uncaught_exceptions();
   if (capture::StandIn* const stand_in = the_observer->stand_in) {
     call.launches_before = stand_in->launches();
+    if (!this_thread().calls.empty()) forget_what_kernels_wrote(*this_thread().calls.back());
     foresee_count(call);
   }
   call.began = the_observer->clock.now();

@@ -87,7 +87,8 @@ Stack describe(const std::vector<Reference>& frames) {
     std::string& kept = is_foundation(file) ? innermost : stack.line;
     if (kept.empty()) kept.append(file).append(":").append(line);
   }
-  if (stack.line.empty()) stack.line = innermost;
+  stack.is_own = !stack.line.empty();
+  if (!stack.is_own) stack.line = innermost;
   stack.text = the_observer->log.intern(text);
   return stack;
 }

@@ -10,6 +10,7 @@ namespace mapsim::observer {
 struct Stack {
   std::uint64_t text = 0;  ///< Its number in the log.
   std::string line;        ///< `file:line` of the innermost frame outside PyTorch.
+  bool is_own = false;     ///< Whether there is such a frame. If not, `line` is of the innermost one.
 };
 
 struct Place {

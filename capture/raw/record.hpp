@@ -59,6 +59,8 @@ enum class Kind : std::uint8_t {
   label,         ///< The buffer at `address` has the Purpose `extra`, and the module `name`.
   use,           ///< The stream uses the buffer at `address` too.
   step,          ///< An optimiser's step ended.
+  recovery,      ///< An operator did without the `size` bytes that it was refused, as a convolution does without a
+                 ///< workspace.
   guess,         ///< `name` is what was guessed, a tab, and the line.
   // An operator is some of the next four, and then `operation`.
   operand,     ///< `address`, `size`; `extra` bytes of them are touched, or 0 for all; `stream` has operand flags.

@@ -79,10 +79,10 @@ class LandlockShield final : public Shield {
     }
 
     notes.push_back(fmt::format(
-        "This system allows no overlay, so the job's writes were refused rather than redirected, except to {}.",
+        "this system allows no overlay, so the job's writes were refused rather than redirected, except to {}",
         work_ == places.work ? "temporary files" : "temporary files and to a mirror of its working folder"));
     if (std::ranges::any_of(entries_in(shared), may_write)) {
-      notes.emplace_back("The files in /dev/shm were not protected, since a job must be able to write there.");
+      notes.emplace_back("the files in /dev/shm were not protected, since a job must be able to write there");
     }
   }
 

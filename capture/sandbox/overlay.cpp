@@ -272,11 +272,11 @@ class OverlayShield final : public Shield {
 
   void add_notes(std::vector<std::string>& notes) const {
     if (uses_memory_) {
-      notes.push_back(fmt::format("The job's writes were held in memory, since the file system of {} cannot hold them.",
+      notes.push_back(fmt::format("the job's writes were held in memory, since the file system of {} cannot hold them",
                                   printable(places_.scratch.string())));
     }
     if (!privileged_ && foreign_.contains(places_.work)) {
-      notes.emplace_back("The job could not change existing files of another owner or group than your own.");
+      notes.emplace_back("the job could not change existing files of another owner or group than your own");
     }
     if (read_only_.empty()) return;
     std::vector<std::string> names{read_only_.begin(), read_only_.end()};
@@ -284,7 +284,7 @@ class OverlayShield final : public Shield {
       names.resize(3);
       names.push_back(fmt::format("and {} more", read_only_.size() - 3));
     }
-    notes.push_back(fmt::format("Writes to these were refused rather than redirected: {}.", joined(names)));
+    notes.push_back(fmt::format("writes to these were refused rather than redirected: {}", joined(names)));
   }
 
   JobPlaces places_;

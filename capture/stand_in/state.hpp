@@ -15,9 +15,6 @@
 /// For a call that changes nothing that a dry run depends on.
 #define MAPSIM_SUCCEEDS(name) \
   MAPSIM_CUDA_CALL name() { return 0; }
-/// For a call that a library must find at its start, and that the stand-in cannot answer.
-#define MAPSIM_UNANSWERED(name) \
-  MAPSIM_CUDA_CALL name() { mapsim::stand_in::stop_at(#name); }
 
 namespace mapsim::stand_in {
 

@@ -136,8 +136,12 @@ MAPSIM_CUDA_CALL cudaGetDriverEntryPointByVersion(const char* name, void** funct
   return look_up(name, function, result);
 }
 
-// PyTorch and Triton link with these, or insist on finding them.
+// PyTorch, Triton and cuDNN link with these, or insist on finding them.
+#define MAPSIM_UNANSWERED(name) \
+  MAPSIM_CUDA_CALL name() { return refuse_or_stop(#name); }
 MAPSIM_UNANSWERED(cuCtxGetLimit)
+MAPSIM_UNANSWERED(cuKernelGetAttribute)
+MAPSIM_UNANSWERED(cuOccupancyMaxPotentialClusterSize)
 MAPSIM_UNANSWERED(cuLinkAddData_v2)
 MAPSIM_UNANSWERED(cuLinkComplete)
 MAPSIM_UNANSWERED(cuLinkCreate_v2)

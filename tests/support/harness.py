@@ -5,6 +5,7 @@ import fcntl
 import functools
 import json
 import os
+import signal
 import struct
 import subprocess
 import tempfile
@@ -29,6 +30,12 @@ needs_recordings = unittest.skipUnless(
 )
 needs_oracle = unittest.skipUnless(os.environ.get("MAPSIM_ORACLE"), "MAPSIM_ORACLE is not set: no real allocator")
 RELEASES = ["2.10.0", "2.12.1", "2.16.0"]  # Of PyTorch: one for each rule that breaks ties.
+
+
+def default_signals() -> None:
+    """A test that runs in the background has inherited some of these as ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def oracle_environment(conf: str, capacity: int | None, release: str, falling: bool) -> dict[str, str]:

@@ -2,11 +2,13 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
+#include <ATen/ops/unique_dim.h>
 
 #include <cstring>
 
 #include "capture/observer/arithmetic.hpp"
 #include "capture/observer/observer.hpp"
+#include "capture/observer/values/host_weights.hpp"
 #include "capture/observer/values/rules.hpp"
 
 namespace mapsim::observer {
@@ -150,6 +152,18 @@ void foresee_equality(Call& call) {
   call.count = on_host(operands[0]).equal(on_host(operands[1])) ? 1 : 0;
 }
 
+/// A sparse tensor keeps one entry for each distinct column of its indices.
+void foresee_entries(Call& call) {
+  const Unobserved unobserved;
+  const Tensor indices = call.arguments.at(0).toTensor()._indices();
+  if (!is_on_gpu(indices)) return;
+  const Values values = values_of(indices);
+  call.count = indices.size(1);
+  if (!values.are_there()) return guess(rule::all_distinct);
+  if (values.rule != nullptr) guess(values.rule);
+  call.count = std::get<0>(at::unique_dim(on_host(indices), 1)).size(1);
+}
+
 /// What the innermost call that foresaw a count gets for a read of that size.
 std::optional<std::int64_t> foreseen_count(std::size_t size) {
   const std::vector<Call*>& calls = this_thread().calls;
@@ -169,7 +183,19 @@ const Tensor* tensor_being_read(const Call* call) {
 
 }  // namespace
 
+void forget_what_kernels_wrote(Call& call) {
+  if (call.collective != Collective::none) return;  // The stand-in for NCCL gives values itself.
+  const std::uint64_t own = the_observer->stand_in->launches() - call.launches_before - call.inner_launches;
+  if (std::exchange(call.own_launches, own) == own) return;
+  for (const std::uint64_t address : call.made) {
+    if (const auto block = block_at(address);
+        block && block->number >= call.first_block && block->contents.values.are_there())
+      block->contents.values = absent;
+  }
+}
+
 void foresee_count(Call& call) {
+  if (call.name == "aten::_coalesce") return foresee_entries(call);
   if (call.name == "aten::equal") return foresee_equality(call);
   const bool repeats =
       call.name == "aten::repeat_interleave" && call.argument("self").isNone() && call.argument("output_size").isNone();
@@ -213,8 +239,10 @@ bool read_back(void* to, std::size_t size) {
   if (tensor == nullptr) {
     guess("a value that " + (call == nullptr ? "a library" : call->name) + " reads back from the GPU is taken as 0");
   } else if (size > most_computed_floats) {
-    const c10::IValue& is_in_background = call->argument("non_blocking");  // As when activations are offloaded.
-    if (!is_in_background.isBool() || !is_in_background.toBool()) guess(rule::zeros);
+    // Offloaded activations only come back to the GPU, so for them the guess waits until the CPU reads them.
+    const c10::IValue& is_in_background = call->argument("non_blocking");
+    if (!is_in_background.isBool() || !is_in_background.toBool() || !tensor->is_floating_point()) guess(rule::zeros);
+    set_host_contents(*call->arguments.at(0).toTensor().storage().unsafeGetStorageImpl(), HostContents::blank);
   } else {
     const Unobserved unobserved;
     guess(rule::result);
@@ -228,7 +256,10 @@ const std::string& current_line() {
   static const auto* const nowhere = new std::string;
   const Thread& thread = this_thread();
   const Stack* const now = thread.is_at_place ? nullptr : place_now().stack;
-  const Stack* const stack = now != nullptr ? now : thread.place.stack;
+  const Stack* stack = now != nullptr ? now : thread.place.stack;
+  // A compiled backward pass has only the frames that torch.compile has written.
+  if (stack != nullptr && !stack->is_own && thread.backward_depth != 0 && thread.forward.stack != nullptr)
+    stack = thread.forward.stack;
   return stack == nullptr ? *nowhere : stack->line;
 }
 

@@ -8,6 +8,9 @@ namespace mapsim::observer {
 /// At the start of an operator whose result's shape depends on values: sets the count that it will read back.
 void foresee_count(Call& call);
 
+/// Before it calls another operator: a kernel that it has launched itself may have written any block that it has made.
+void forget_what_kernels_wrote(Call& call);
+
 /// At its end: computes its results, or follows a rule. `has_launched` is false if only operators that it called did.
 void give_values(const Call& call, const std::vector<c10::IValue>& results, bool has_launched);
 

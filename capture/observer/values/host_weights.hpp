@@ -2,13 +2,22 @@
 // copies or scales them afterwards. Pages that nobody touches cost nothing, and read as zeros.
 #pragma once
 
-#include <c10/core/StorageImpl.h>
+#include "capture/observer/call.hpp"
 
 namespace mapsim::observer {
 
-void spare_host_weights();
+/// _mapsim_hook/dry/weights.py has the numbers of the files.
+enum class HostContents : std::uint8_t {
+  ordinary,
+  other_file,  ///< Mapped. Copies from it into parameters are skipped.
+  model_file,  ///< Mapped, and named as a model's weights are. All its large copies are skipped.
+  blank,       ///< Zeros, in place of what was skipped.
+};
 
-/// For a mapped checkpoint: copies of its large floating-point tensors are skipped too.
-void ignore_contents(c10::StorageImpl& storage);
+void spare_host_weights();
+void set_host_contents(c10::StorageImpl& storage, HostContents contents);
+
+/// Lists a guess if an operator on the CPU has computed from blank memory.
+void watch_host_operator(const Call& call, const std::vector<c10::IValue>& results);
 
 }  // namespace mapsim::observer

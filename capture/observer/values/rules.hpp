@@ -17,6 +17,7 @@ inline constexpr const char* all_selected = "a mask that was not computed is tak
 inline constexpr const char* all_distinct =
     "values that were not computed are taken to be all different, and to count once each";
 inline constexpr const char* zeros = "a large tensor that is copied to the host reads as zeros there";
+inline constexpr const char* blank = "the CPU reads zeros in place of large weights, or of a large tensor from the GPU";
 }  // namespace rule
 
 /// Gives the results of a call that could not be computed the values that a rule states, where one does.

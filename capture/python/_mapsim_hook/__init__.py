@@ -26,6 +26,7 @@ if "MAPSIM_JOB" in os.environ:
     HOOKS["torch"] = "dry.run"
     HOOKS.update(dict.fromkeys(("huggingface_hub.hf_api", "transformers.integrations.hub_kernels"), "dry.hub"))
     HOOKS.update({"torch.distributed.distributed_c10d": "dry.groups", "torch.distributed.launcher.api": "dry.ranks"})
+    HOOKS["torch.distributed._symmetric_memory"] = "dry.symmetric"
     AT_START = (dict(os.environb), os.getcwd())  # For starting the job's other ranks.
 
 

@@ -10,6 +10,17 @@ from typing import Any
 
 PARAMETERS, GRADIENTS, OPTIMISER_STATE, OTHER = 1, 2, 3, 7  # As in traces/purpose.hpp.
 
+inner_names: dict[tuple[Any, ...], list[str]] = {}
+
+
+def inner_tensors(wrapper: Any) -> list[Any]:
+    """One wrapper of each form is asked, because its answer may run operators, or wait for the GPU."""
+    tensor = sys.modules["torch"].Tensor
+    form = (type(wrapper), *(name for name, value in vars(wrapper).items() if isinstance(value, tensor)))
+    if form not in inner_names:
+        inner_names[form] = wrapper.__tensor_flatten__()[0]
+    return [getattr(wrapper, name, None) for name in inner_names[form]]
+
 
 def plain_tensors(value: Any) -> Iterator[Any]:
     """Those that hold the memory: inside lists, dictionaries, and wrappers such as a DTensor."""
@@ -18,7 +29,7 @@ def plain_tensors(value: Any) -> Iterator[Any]:
             yield from plain_tensors(item)
     elif isinstance(value, sys.modules["torch"].Tensor):
         if hasattr(value, "__tensor_flatten__"):
-            yield from plain_tensors([getattr(value, name) for name in value.__tensor_flatten__()[0]])
+            yield from plain_tensors(inner_tensors(value))
         else:
             yield value
 
@@ -88,7 +99,7 @@ class Labels:
         self.label(list(optimizer.state.values()), OPTIMISER_STATE)
 
     def follow_parameters(self) -> None:
-        """Labels each parameter as it is made or moved, for a job that runs out of memory before it uses them."""
+        """Labels each parameter as it is made, moved or copied: a job may run out of memory before it uses them."""
         hooks = sys.modules["torch.nn.modules.module"]
         hooks.register_module_parameter_registration_hook(self.on_parameter)
         hooks.register_module_module_registration_hook(self.on_child)
@@ -102,6 +113,14 @@ class Labels:
                 self.label_own_tensors(module)
 
         hooks.Module._apply = move_and_label
+        copy = self.torch.nn.Parameter.__deepcopy__
+
+        @functools.wraps(copy)
+        def copy_and_label(parameter: Any, memo: Any) -> Any:
+            self.label(copied := copy(parameter, memo), PARAMETERS)
+            return copied
+
+        self.torch.nn.Parameter.__deepcopy__ = copy_and_label
 
     def on_parameter(self, module: Any, _name: str, parameter: Any) -> None:
         if not self.torch.compiler.is_dynamo_compiling():

@@ -34,7 +34,7 @@ SIGNATURES = {
     "add_operand": (None, [c_void_p, c_void_p, c_bool, c_bool]),
     "end_kernel": (None, [c_void_p]),
     "guess": (None, [c_char_p]),
-    "ignore_contents": (None, [c_void_p]),
+    "set_host_contents": (None, [c_void_p, c_int]),
     "finish": (None, []),
 }
 

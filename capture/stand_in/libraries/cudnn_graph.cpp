@@ -1,5 +1,5 @@
 // cuDNN's graph interface, for convolutions and attention. Descriptors remember what was set. The real library
-// proposes the engines for a convolution; after those comes one that does anything, with an unknown workspace.
+// proposes the engines for a convolution; where it cannot, one engine does anything, with an unknown workspace.
 #include "capture/stand_in/libraries/library.hpp"
 #include "capture/stand_in/libraries/real_cudnn.hpp"
 
@@ -38,7 +38,9 @@ bool convolves(const Descriptor& heuristics) {
 void propose(Descriptor& heuristics) {
   std::vector<SharedDescriptor> proposals;
   if (convolves(heuristics)) proposals = real_proposals(heuristics);
-  proposals.push_back(std::make_shared<Descriptor>(Descriptor{cudnn::kind::configuration}));
+  const auto has_plan = [](const SharedDescriptor& proposal) { return real_workspace(*proposal).has_value(); };
+  proposals.erase(proposals.begin(), std::ranges::find_if(proposals, has_plan));
+  if (proposals.empty()) proposals.push_back(std::make_shared<Descriptor>(Descriptor{cudnn::kind::configuration}));
   heuristics.attributes[cudnn::attribute::results] = {cudnn::type::descriptor, std::ssize(proposals), {}, proposals};
 }
 

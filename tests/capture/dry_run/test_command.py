@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.capture.dry_run.harness import JOBS, PYTHON, DryRunTest, needs_pytorch
 from tests.capture.harness import environment
-from tests.support.harness import GIB, MIB, ROOT
+from tests.support.harness import GIB, MIB, ROOT, default_signals
 
 PLAIN = JOBS / "plain.py"
 CPU_PYTHON = os.environ.get("MAPSIM_TORCH_PYTHON", "")
@@ -97,7 +97,33 @@ class AnswerTest(DryRunTest):
     def test_a_job_that_catches_the_error(self) -> None:
         answer = self.dry_run("plain.py", "recovers", flags=("--capacity", "300MiB"))
         self.assertEqual((self.said["size"], answer["fits"], answer["oom"]["size"]), (256, False, GIB))
-        self.assertIn("caught", answer["notes"][0])
+        self.assertEqual((answer["min_capacity"], answer["lower_bound_only"]), (256 * MIB, False))
+
+    def test_a_convolution_that_does_without_its_workspace_fits(self) -> None:
+        answer = self.dry_run("plain.py", "convolves", flags=("--capacity", "2GiB", "--require-fit"))
+        self.assertGreater(self.said["refusals"], 0)
+        self.assertLessEqual(answer["min_capacity"], 2 * GIB)
+        self.assertEqual((answer["oom"], "refused a workspace" in answer["notes"][0]), (None, True))
+
+    def test_a_limit_of_the_jobs_own_is_named(self) -> None:
+        answer = self.dry_run("plain.py", "limits_itself")
+        self.assertEqual((answer["fits"], answer["min_capacity"]), (False, 2 * GIB))
+        self.assertIn("limits itself to 1%", answer["notes"][0])
+
+    def test_it_waits_for_an_optimiser_that_steps_rarely(self) -> None:
+        answer = self.dry_run("plain.py", "adversaries", 5)
+        self.assertEqual(
+            [answer["purposes"][key] // MIB for key in ("parameters", "optimiser_state")], [32 + 8 + 8, 64 + 16]
+        )
+        self.assertEqual((answer["steps"], answer["lower_bound_only"]), (15, False))
+        answer = self.dry_run("plain.py", "adversaries", 50, flags=("--machine", "v100"))
+        self.assertEqual((answer["steps"], answer["lower_bound_only"]), (30, True))
+        self.assertRegex(" ".join(answer["notes"]), "no kernels for this card.*has not stepped")
+
+    def test_each_gpu_of_one_process_is_given(self) -> None:
+        answer = self.dry_run("plain.py", "two_gpus", flags=("--ranks", 2))
+        self.assertEqual([gpu["min_capacity"] for gpu in answer["devices"]], [64 * MIB, 128 * MIB])
+        self.assertEqual(answer["device"], 1)
 
     def test_one_step_promises_nothing(self) -> None:
         self.assertTrue(self.dry_run("plain.py", "mlp", flags=("--stop-after", 1))["lower_bound_only"])
@@ -140,6 +166,7 @@ class AnswerTest(DryRunTest):
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
+            preexec_fn=default_signals,  # noqa: PLW1509
         ) as job:
             assert job.stdout is not None
             self.assertIn(b"started", job.stdout.readline())

@@ -58,6 +58,11 @@ class LibrariesTest(DryRunTest):
             flops = sum(it.flops for it in self.dump().kernels if it.facts.get("module", "").endswith(".experts"))
             self.assertEqual(flops, 3 * 3 * 2 * (2048 * 2) * (3 * 1024 * 2048), implementation)
 
+    def test_an_extensions_own_kernel_leaves_no_stale_values(self) -> None:
+        answer = self.dry_run("libraries.py", "suppresses")
+        self.assertEqual(self.said["kept"], 3)
+        self.assertIn("every element", answer["guesses"][0]["what"])
+
     def test_nothing_is_pushed_to_the_hub(self) -> None:
         self.dry_run("plain.py", "uploads")
         self.assertIn("create_repo is refused", self.said["error"])

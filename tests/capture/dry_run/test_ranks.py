@@ -30,6 +30,8 @@ class RanksTest(DryRunTest):
             (sum(size for size, _ in reduced), {group for _, group in reduced}), (3 * 4 * LAYER, {"0:1:8"})
         )
         self.assertEqual([rank["rank"] for rank in self.json("info", self.trace)["ranks"]], list(range(8)))
+        self.assertIn("did not run", self.guesses_at(answer, "distributed.py", "init_process_group(backend"))
+        self.assertIn("note: rank1.mtrace and 5 more: this rank did not run", self.mapsim("replay", self.trace).stdout)
         self.opens_everywhere(self.trace)
 
     def test_fsdp2_on_many_ranks(self) -> None:
@@ -50,6 +52,12 @@ class RanksTest(DryRunTest):
             self.assertEqual(groups_of(dump.collectives("all_reduce")), [(8 * MIB, group)] * 3)
             self.assertEqual({kernel.flops for kernel in dump.named("aten::mm")}, {2 * 1024 * 2048 * 512})
 
+    def test_symmetric_memory_needs_no_peers(self) -> None:
+        answer = self.ranks("asynchronous", 4, "--only-rank", 0)
+        self.assertEqual(answer["direct_bytes"], 10 * MIB)  # A shard of 8 MiB and its signal pad, in pages of 2 MiB.
+        self.assertEqual(self.said, {"shape": [4 * 1024, 512]})
+        self.assertEqual(sum(kernel.flops for kernel in self.dump().named("aten::mm")), 2 * 4096 * 2048 * 512)
+
     def test_each_stage_of_a_pipeline_runs(self) -> None:
         answer = self.ranks("pipeline", 9)
         self.assertEqual([rank["same_as"] for rank in answer["ranks"]], [None, 2, None, None, 5, None, None, 8, None])
@@ -62,6 +70,7 @@ class RanksTest(DryRunTest):
         self.trace = self.folder / "alone.mtrace"
         alone = self.dry_run("distributed.py", "pipeline", flags=("--ranks", 3, "--only-rank", 1))
         self.assertEqual((alone["rank"], alone["purposes"]["parameters"], "ranks" in alone), (1, 2 * LAYER, False))
+        self.assertIn("of rank 1 alone", " ".join(alone["notes"]))
 
     def test_ranks_get_each_others_files_and_objects(self) -> None:
         answer = self.ranks("exchanges", 4, "--capacity", "1GiB")

@@ -4,7 +4,7 @@ import json
 import struct
 
 from tests.capture.dry_run.harness import JOBS, PYTHON, DryRunTest, needs_pytorch
-from tests.support.harness import GIB
+from tests.support.harness import GIB, MIB
 
 
 @needs_pytorch
@@ -39,12 +39,24 @@ class ValuesTest(DryRunTest):
             for i in range(4)
         }
         header = json.dumps(tensors).encode().ljust(1024)
-        with self.write("weights.safetensors", struct.pack("<Q", len(header)) + header).open("ab") as file:
+        with self.write("model.safetensors", struct.pack("<Q", len(header)) + header).open("ab") as file:
             file.truncate(8 + len(header) + 4 * GIB)
-        answer = self.dry_run("plain.py", "large_weights", "weights")
+        answer = self.dry_run("plain.py", "large_weights", "model")
         self.assertLess(self.said["rss"], 1.5 * GIB)
         self.assertAlmostEqual(self.said["share"], 0.5, delta=0.01)  # Data is no weight, and is drawn for real.
         self.assertEqual(answer["purposes"]["parameters"], 8 * 2 * (16384 * 16384 + 16384))
+
+    def test_data_on_the_host_is_real_and_zeros_there_are_listed(self) -> None:
+        answer = self.dry_run("plain.py", "host_values")
+        self.assertEqual(
+            self.said, {"features": MIB, "skipped": 0, "copied": MIB, "offloaded": 0, "entries": 2, "loaded": MIB}
+        )
+        lines = {self.line_of("plain.py", f"say({name}=") for name in ("skipped", "offloaded")}
+        self.assertEqual({guess["line"] for guess in answer["guesses"] if "zeros" in guess["what"]}, lines)
+
+    def test_a_seed_of_64_bits_can_be_read(self) -> None:
+        self.dry_run("plain.py", "seeds")
+        self.assertEqual(self.said, {"seed": 2**64 - 1})
 
     def test_a_call_that_has_no_answer_stops_the_job_with_its_name(self) -> None:
         for way, name in (("runtime", "cudaMallocPitch"), ("handle", "cublasGetAtomicsMode")):

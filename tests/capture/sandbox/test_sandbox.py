@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from tests.support.harness import BUILD, CommandTest
+from tests.support.harness import BUILD, CommandTest, default_signals
 
 DRIVER = (BUILD / "tests/sandbox_driver").resolve()
 USER = 54321  # An ordinary user, who needs no account.
@@ -323,12 +323,6 @@ class Cases:
             self.shield = ("no-mounts",)
             facts = self.harmless("echo x > model.pt")
             self.assertIn("refused rather than redirected", facts["note"][0])
-
-
-def default_signals() -> None:
-    """A test that runs in the background has inherited some of these as ignored."""
-    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, signal.SIG_DFL)
 
 
 class OverlayTest(Cases.Overlay):

@@ -11,10 +11,12 @@ import contextlib
 import fcntl
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from typing import Any
 
 from .. import AT_START
@@ -35,6 +37,7 @@ class Job:
         self.rank = 0
         self.ranks = 0
         self.may_start = False
+        self.joined_at = ""
         self.lock: int | None = None
         self.started: dict[int, subprocess.Popen[bytes]] = {}
         self.peers: set[int] = set()
@@ -58,6 +61,12 @@ class Job:
         if self.ranks:
             return
         self.rank, self.ranks = rank, ranks
+        callers = (
+            frame
+            for frame in reversed(traceback.extract_stack())
+            if not re.search("/(torch|_mapsim_hook)/", frame.filename)
+        )
+        self.joined_at = next((f"{frame.filename}:{frame.lineno}" for frame in callers), "")
         was_started_so = os.environ.get("MAPSIM_RANK") == str(rank) and os.environ.get("WORLD_SIZE") == str(ranks)
         self.may_start = was_started_so and multiprocessing.parent_process() is None
         self.lock = self.claim(rank)
@@ -115,7 +124,7 @@ class Job:
             with contextlib.suppress(OSError):
                 fcntl.flock(self.lock, fcntl.LOCK_UN)
         failed = [rank for rank, process in self.started.items() if process.wait() != 0]
-        return {"ranks": self.ranks, "peers": sorted(self.peers), "failed": failed}
+        return {"ranks": self.ranks, "peers": sorted(self.peers), "failed": failed, "joined_at": self.joined_at}
 
 
 job = Job()

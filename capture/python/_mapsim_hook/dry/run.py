@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
+import re
 import sys
+import traceback
+import weakref
 from typing import Any, NoReturn
 
 from ..building import CannotBuild
 from ..observer import AwaitMail, MeetPeer, NoProgress, Observer
 from ..spool import Spool
-from ..torch_pools import release_of
+from ..torch_pools import follow, release_of
 from . import weights
 from .ranks import job
 
 STOP_AFTER = int(os.environ.get("MAPSIM_STOP_AFTER", "0"))
 # A job that has taken no step and reached no new peak is stopped after this many seconds of operators. One with an
-# optimiser may be accumulating gradients.
+# optimiser may be accumulating gradients, and one that loads weights may be quantising them.
 PATIENCE, PATIENCE_WITH_OPTIMISER = 15, 300
-MOST_LEAD = (
-    10  # An optimiser that steps rarely holds the job up only until another has taken this many times its steps.
-)
+# An optimiser that steps rarely holds the job up only until another has taken this many times its steps.
+MOST_LEAD = 10
 
 
 def leave(status: int) -> NoReturn:
@@ -44,6 +45,45 @@ class DryObserver(Observer):
         self.hook.meet_peer = MeetPeer(job.meet_peer)
         self.hook.await_mail = AwaitMail(job.await_mail)
         self.hook.no_progress = NoProgress(self.on_no_progress)
+        self.notes: list[str] = []
+        self.optimisers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.lacks_steps = False
+        follow(torch.optim.Optimizer, "__init__", lambda optimizer, *_, **__: self.optimisers.add(optimizer))
+        set_fraction = torch._C._cuda_setMemoryFraction
+
+        def limit(fraction: float, device: int) -> None:
+            if fraction < 1:
+                self.notes.append(f"the job limits itself to {fraction:.0%} of the card, by its memory fraction")
+            if "MAPSIM_NO_LIMIT" not in os.environ:
+                set_fraction(fraction, device)
+
+        torch._C._cuda_setMemoryFraction = limit
+
+    def on_cuda_start(self) -> None:
+        super().on_cuda_start()
+        capability = int(os.environ["MAPSIM_CARD"].split()[1])
+        built = [
+            (kind, int(number))
+            for kind, number in re.findall(r"(sm|compute)_(\d+)", self.torch._C._cuda_getArchFlags())
+        ]
+        if not any(
+            number <= capability and (kind == "compute" or number // 10 == capability // 10) for kind, number in built
+        ):
+            self.notes.append(
+                f"PyTorch {self.torch.__version__} has no kernels for this card; a real run needs another build"
+            )
+
+    def unstepped(self) -> list[Any]:
+        """Those that have yet to step. One whose parameters another steps is only a wrapper, or was replaced."""
+
+        def parameters(optimizer: Any) -> set[int]:
+            return {id(parameter) for group in optimizer.param_groups for parameter in group["params"]}
+
+        waiting = [optimizer for optimizer in self.optimisers if id(optimizer) not in self.steps.by_optimiser]
+        stepped = {
+            number for optimizer in self.optimisers if optimizer not in waiting for number in parameters(optimizer)
+        }
+        return [optimizer for optimizer in waiting if not parameters(optimizer) & stepped]
 
     def cannot_follow_allocator(self) -> None:
         refuse(
@@ -53,15 +93,26 @@ class DryObserver(Observer):
 
     def on_step(self, optimizer: Any, *_: Any) -> None:
         super().on_step(optimizer)
-        least = min(self.steps.by_optimiser.values())
-        if STOP_AFTER and (least >= STOP_AFTER or self.steps.ended >= MOST_LEAD * STOP_AFTER):
-            self.stop("stopped")
+        if not STOP_AFTER or self.steps.ended < STOP_AFTER:
+            return
+        is_overdue = self.steps.ended >= MOST_LEAD * STOP_AFTER
+        if min(self.steps.by_optimiser.values()) < STOP_AFTER and not is_overdue:
+            return
+        waiting = self.unstepped()
+        if waiting and not is_overdue:
+            return
+        for optimizer in waiting[:1]:
+            self.lacks_steps = True
+            self.notes.append(
+                f"an optimiser ({type(optimizer).__name__}) has not stepped yet; give a larger --stop-after"
+            )
+        self.stop("stopped")
 
     def on_no_progress(self, seconds: int) -> None:
         if not STOP_AFTER or seconds not in (PATIENCE, PATIENCE_WITH_OPTIMISER):
             return
-        optimizer = self.torch.optim.Optimizer
-        if seconds > PATIENCE or not any(issubclass(type(thing), optimizer) for thing in gc.get_objects()):
+        is_loading = any(frame.name == "load_state_dict" for frame in traceback.extract_stack())
+        if seconds > PATIENCE or not (self.optimisers or is_loading):
             self.stop("stalled")
 
     def stop(self, ending: str) -> NoReturn:
@@ -71,6 +122,7 @@ class DryObserver(Observer):
     def report(self, ending: str, error: str = "") -> None:
         self.library.mapsim_finish()
         report = {"ending": ending, "error": error, "steps": self.steps.ended, **job.leave()}
+        report |= {"notes": self.notes[:8], "lacks_steps": self.lacks_steps}
         super().finish({"report": report, "rank": job.rank if job.ranks else -1})
 
     def finish(self, more: dict[str, Any] | None = None) -> None:

@@ -54,6 +54,17 @@ def tensor_parallel() -> None:
     train(model.parameters(), lambda: model(batch()).sum())
 
 
+def asynchronous() -> None:
+    from torch.distributed import _symmetric_memory
+
+    start()
+    group = dist.group.WORLD.group_name
+    _symmetric_memory.enable_symm_mem_for_group(group)
+    weight = torch.empty(WIDTH, 512, device="cuda")
+    _, (product,) = torch.ops.symm_mem.fused_all_gather_matmul(batch(), [weight], 0, group)
+    say(shape=product.shape)
+
+
 def pipeline() -> None:
     """Three stages, which learn their shapes from each other. Stage N has N + 1 layers."""
     from torch.distributed.pipelining import PipelineStage, Schedule1F1B

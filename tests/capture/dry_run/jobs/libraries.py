@@ -54,6 +54,13 @@ def resnet() -> None:
         say(scale=scaler.get_scale())
 
 
+def suppresses() -> None:
+    import torchvision
+
+    boxes = torch.tensor([[0.0, 0, 9, 9], [1, 1, 9, 9], [20, 20, 30, 30]], device="cuda")
+    say(kept=len(torchvision.ops.nms(boxes, torch.tensor([3.0, 2, 1], device="cuda"), 0.5)))
+
+
 def mixtral(implementation: str) -> None:
     from transformers import MixtralConfig, MixtralForCausalLM
 

@@ -1,5 +1,6 @@
 """Jobs that need only PyTorch:  plain.py JOB [ARGUMENT...]"""
 
+import copy
 import ctypes
 import os
 import resource
@@ -240,6 +241,54 @@ def recovers() -> None:
         except torch.cuda.OutOfMemoryError:
             size //= 2
     say(size=size)
+
+
+def convolves() -> None:
+    model = nn.Sequential(nn.Conv2d(256, 256, 3, padding=1), nn.Conv2d(256, 256, 3, padding=1)).cuda()
+    with torch.no_grad():
+        model(torch.randn(32, 256, 128, 128, device="cuda"))
+    say(refusals=torch.cuda.memory_stats()["num_ooms"])
+
+
+def adversaries(ratio: str) -> None:
+    """The first model steps so many times for each step of the second. The second has an average, which never runs."""
+    models = [two_layers().cuda(), two_layers(512).cuda()]
+    average, optimizers = copy.deepcopy(models[1]), [torch.optim.Adam(model.parameters()) for model in models]
+    for turn in range(1, 1000):
+        for model, optimizer in list(zip(models, optimizers, strict=True))[: 2 if turn % int(ratio) == 0 else 1]:
+            model(torch.ones(model[0].in_features, device="cuda")).sum().backward()
+            optimizer.step()
+    say(finished=bool(average))
+
+
+def limits_itself() -> None:
+    torch.cuda.set_per_process_memory_fraction(0.01)
+    torch.empty(2048 * MIB, dtype=torch.uint8, device="cuda")
+
+
+def two_gpus() -> None:
+    say(held=len([torch.empty((1 + gpu) * 64 * MIB, dtype=torch.uint8, device=gpu) for gpu in (0, 1)]))
+
+
+def host_values() -> None:
+    from safetensors.torch import load_file, save_file
+
+    save_file({"features": torch.ones(1024, 1024).half()}, "features.safetensors")
+    say(features=load_file("features.safetensors")["features"].float().sum().item())
+    table = nn.Embedding(1024, 1024).requires_grad_(False)
+    say(skipped=table.weight.abs().sum().item())
+    say(copied=table.weight.copy_(torch.ones(1024, 1024)).sum().item())
+    pinned = torch.empty(MIB, pin_memory=True).copy_(torch.ones(MIB, device="cuda"), non_blocking=True)
+    pinned.cuda()
+    say(offloaded=pinned.sum().item())
+    for _ in range(2):
+        torch.save(torch.load("model.pt") if os.path.exists("model.pt") else pinned.clone(), "model.pt")
+    sparse = torch.sparse_coo_tensor([[4, 1, 4]], [1.0, 2.0, 3.0], device="cuda", check_invariants=False)
+    say(entries=sparse.coalesce()._nnz(), loaded=len(torch.load("model.pt")))
+
+
+def seeds() -> None:
+    say(seed=torch.full([8], 255, dtype=torch.uint8, device="cuda").view(torch.uint64).item())
 
 
 def unanswered(way: str) -> None:
