@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "traces/earlier_job.hpp"
 #include "traces/io/destination.hpp"
+#include "traces/trace_file.hpp"
 
 namespace mapsim::capture {
 namespace {
