@@ -92,8 +92,8 @@ Exit dry_run_job(const Arguments& arguments) {
   answer.run = &run;
   answer.capacity = options.capacity;
   answer.only_rank = options.only_rank;
-  answer.card_flags = arguments.has(room_flag()) ? "--capacity " + shell_word(*arguments.one(room_flag()))
-                                                 : "--machine " + shell_word(machine_name);
+  const std::optional<std::string> room = arguments.one(room_flag());
+  answer.card_flags = room ? "--capacity " + shell_word(*room) : "--machine " + shell_word(machine_name);
   const auto need = [](const RunNeeds& needs) { return needs.min_capacity.value_or(max_size); };
   for (const capture::DryProcess& process : run.processes) {
     std::vector<RunNeeds> gpus;

@@ -8,6 +8,7 @@
 #include "analysis/explain/explain.hpp"
 #include "cli/common.hpp"
 #include "cli/table.hpp"
+#include "core/fail.hpp"
 #include "core/shell.hpp"
 #include "core/text.hpp"
 
@@ -120,7 +121,7 @@ std::string verdict_of_dry_run(const DryRunAnswer& answer) {
   const bool would_fit_in_less = worst.min_capacity && answer.capacity && *worst.min_capacity <= *answer.capacity;
   if (would_fit_in_less)
     return fmt::format("The job does not fit on {}. With {} of room, its request for {} was refused.", card, room,
-                       format_size(answer.run->refusal->size));
+                       format_size(present(answer.run->refusal).size));
   return fmt::format("The job does not fit on {}. {}, and has {}.", card, needs, room);
 }
 
