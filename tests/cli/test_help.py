@@ -25,9 +25,6 @@ LINES = {
 
 
 class HelpTest(CommandTest):
-    def commands(self) -> list[str]:
-        return re.findall(r"^  ([a-z][a-z-]*) ", self.mapsim("--help").stdout, re.MULTILINE)
-
     def offered(self, line: str) -> list[str]:
         return self.mapsim("completion", "bash", "--", *line.split(" ")).stdout.split()
 

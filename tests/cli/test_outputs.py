@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.support.harness import COMMAND, FAULTS, ROOT, CommandTest
+from tests.support.harness import COMMAND, FAULTS, ROOT, CommandTest, default_signals
 
 CAPTURE = ROOT / "tests/analysis/recordings/torch-tight.mtrace"
 SNAPSHOT = FAULTS / "gc-sawtooth.pickle"
@@ -242,7 +242,7 @@ class EndingsTest(OutputTest):
             for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 command = [str(word) for word in (COMMAND, *words, out)]
                 with (
-                    subprocess.Popen(command, preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL)) as job,  # noqa: B023, PLW1509
+                    subprocess.Popen(command, preexec_fn=default_signals) as job,  # noqa: PLW1509
                     pipe.open("w"),
                 ):
                     job.send_signal(stop)

@@ -27,7 +27,7 @@ class PluginTest(CommandTest):
         self.assertEqual((peaks[0], sum(peaks)), (0, 6 * MIB))
 
     def test_every_command_takes_it(self) -> None:
-        commands = re.findall(r"^  ([a-z][a-z-]*) ", self.mapsim("--help").stdout, re.MULTILINE)
+        commands = self.commands()
         self.assertGreater(len(commands), 8)
         for command in commands:
             self.assertIn("--plugin FILE", self.mapsim(command, "--help").stdout)

@@ -5,6 +5,7 @@ import fcntl
 import functools
 import json
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -34,7 +35,7 @@ RELEASES = ["2.10.0", "2.12.1", "2.16.0"]  # Of PyTorch: one for each rule that 
 
 def default_signals() -> None:
     """A test that runs in the background has inherited some of these as ignored."""
-    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, signal.SIG_DFL)
 
 
@@ -111,6 +112,9 @@ class CommandTest(unittest.TestCase):
         self.assertNotIn("Sanitizer", done.stderr)
         self.assertNotIn("runtime error", done.stderr)
         return done
+
+    def commands(self) -> list[str]:
+        return re.findall(r"^  ([a-z][a-z-]*) ", self.mapsim("--help").stdout, re.MULTILINE)
 
     def json(self, *words: object, status: int = 0) -> Any:
         return json.loads(self.mapsim(*words, "--json", status=status).stdout)
